@@ -12,15 +12,15 @@ import numpy as np
 from benchmarks.commands import HARNESS, ROOT
 from benchmarks.figure import Figure, at_least, at_most
 from benchmarks.peers import best_qonnx_batch, qonnx_executor
-from harness.config.lab import Lab
+from harness.config.lab import LabConfig
 from harness.data.choose import open_dataset
-from harness.run.evaluation import evaluate, host_side
+from harness.designs.evaluation import evaluate, host_side
 
 _SECOND_START = """
 import time, numpy
 from harness.config.lab import Lab
 from harness.data.synthetic import synthetic_set
-from harness.run.evaluation import classifier, host_side
+from harness.designs.evaluation import classifier, host_side
 from pathlib import Path
 golden = host_side(Lab(Path("boards.toml")).design("finn"), synthetic_set())
 golden.network
@@ -45,7 +45,7 @@ def run(dataset: str) -> Iterator[Figure]:
                 "--json",
             ]
             rates[engine] = json.loads(subprocess.check_output(command, cwd=ROOT))["images_per_s"]
-        golden = host_side(config := Lab(ROOT / "boards.toml").design(design), images)
+        golden = host_side(config := LabConfig(ROOT / "boards.toml").design(design), images)
         assert golden.model
         inputs = np.ascontiguousarray(
             golden.reference.inputs(golden.pixels(images)).transpose(0, 3, 1, 2)

@@ -5,15 +5,15 @@ from contextlib import closing
 
 from benchmarks.commands import ROOT
 from benchmarks.figure import Figure, at_most
-from harness.board.accelerator import Accelerator
+from harness.board.flashed import FlashedDesign
+from harness.instruments.equipment import meters_of
 from harness.measure.agreement import Agreement
 from harness.measure.energy import power_figures
 from harness.measure.phases import run_phases
 from harness.record.run import DEFAULT_SECONDS
-from harness.run.access import Access
-from harness.run.equipment import meters_of
-from harness.run.materials import Materials
-from harness.run.plan import Options, Plan
+from harness.session.access import Access
+from harness.session.materials import Materials
+from harness.session.plan import Options, Plan
 from harness.sim.describe import describe
 from harness.sim.draw import BUSY_RISE_W, IDLE_W, burst_joules
 
@@ -34,7 +34,7 @@ def run(dataset: str) -> Iterator[Figure]:
         access.simulator.teach(describe(design, lambda: (pixels, answers.result())))
         meters = meters_of(plan.lab, board, access.simulated_instruments)
         accelerator, agreement = (
-            Accelerator(board, design),
+            FlashedDesign(board, design),
             Agreement(design, materials.dataset, answers),
         )
         phases = run_phases(accelerator, pixels, DEFAULT_SECONDS, agreement, meters, lambda _: None)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.record.folder import RunFolder
-from harness.run.materials import Materials
-from harness.run.plan import Options, Plan
-from harness.run.rig import Rig
+from harness.session.materials import Materials
+from harness.session.plan import Options, Plan
+from harness.session.rig import Rig
 
 BOARD, DESIGN = "sim", "made-up"
 CLOCK_HZ = 99_999_000  # what the dividers make of 100 MHz

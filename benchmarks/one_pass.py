@@ -21,7 +21,7 @@ from benchmarks.figure import Figure, at_least
 from benchmarks.peers import best_qonnx_batch, pillow_loop, qonnx_executor
 from benchmarks.serving import Served, served
 from benchmarks.vendor import driver_program, vendor_python
-from harness.config.lab import Lab
+from harness.config.lab import LabConfig
 from harness.data.synthetic import synthetic_set
 from harness.designs.prepare import prepare_design
 
@@ -35,7 +35,7 @@ np.save("scores.npy", np.concatenate([overlay.execute(batch) for batch in batche
 
 
 def _stock_flow(board: Served, dataset: str, batch: int) -> float:
-    design = prepare_design("finn", Lab(ROOT / "boards.toml").design("finn"), synthetic_set())
+    design = prepare_design("finn", LabConfig(ROOT / "boards.toml").design("finn"), synthetic_set())
     began = time.perf_counter()
     images, archive, saved = pillow_loop(dataset), io.BytesIO(), io.BytesIO()
     np.save(saved, images)

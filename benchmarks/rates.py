@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.figure import Figure, at_most
 from benchmarks.made_up import DESIGN, Shape, rig_for
 from benchmarks.vendor import driver_program, vendor_python
-from harness.run.rig import Rig
+from harness.session.rig import Rig
 
 _RATES = (0.5, 30, 455, 20_000, 1_000_000)
 _INPUT_BYTES = (75, 784, 3072, 150_528)

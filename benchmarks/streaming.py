@@ -9,10 +9,10 @@ from contextlib import closing
 from benchmarks.commands import ROOT, run_suites
 from benchmarks.figure import Figure, at_least
 from benchmarks.serving import served
-from harness.board.accelerator import Accelerator
-from harness.run.access import Access
-from harness.run.materials import Materials
-from harness.run.plan import Options, Plan
+from harness.board.flashed import FlashedDesign
+from harness.session.access import Access
+from harness.session.materials import Materials
+from harness.session.plan import Options, Plan
 
 _AT_ONCE = "--set=designs.finn.cycles_per_image=1"
 
@@ -24,7 +24,7 @@ def run(dataset: str) -> Iterator[Figure]:
         materials, times = Materials(plan), []
         pixels = materials.pixels("finn")
         with closing(Access(plan.lab, "served", 0, print)) as access:
-            accelerator = Accelerator(access.connect(), materials.design("finn"))
+            accelerator = FlashedDesign(access.connect(), materials.design("finn"))
             accelerator.infer(pixels)  # from now on the board remembers these answers
             for _ in range(7):
                 began = time.perf_counter()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from harness.board.board import Board
+from harness.board.connection import BoardConnection
 from harness.cli.main import main
 from harness.config.board import BoardConfig
 from harness.sim.process import SimulatedBoard
@@ -38,7 +38,7 @@ def simulator():
 
 @pytest.fixture
 def connected(simulator):
-    board = Board("sim", simulator.address)
+    board = BoardConnection("sim", simulator.address)
     yield board
     board.close()
     # Tests share this board, and one that hangs it should not cost the next a reboot.

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from harness.agent.protocol import ProtocolError, decode, encode
-from harness.config.lab import Lab
+from harness.config.lab import LabConfig
 from harness.data.choose import open_dataset
 from harness.data.files import DataFile
 from harness.data.labels import read_labels
@@ -76,7 +76,7 @@ def expected_outputs(path):
 
 
 def whole_lab(path):
-    lab = Lab(path)
+    lab = LabConfig(path)
     return [lab.limits(board, design) for board in lab.board_names for design in lab.design_names]
 
 

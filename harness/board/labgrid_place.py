@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from harness.board.board import BoardBusyError
+from harness.board.connection import BoardBusyError
 from harness.board.labgrid_resources import jump_hosts
 from harness.board.ssh.address import Address, Secret, resolve_address
 from harness.config.board import BoardConfig, LabgridConfig

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from harness.board.board import Board
+from harness.board.connection import BoardConnection
 from harness.board.ssh.address import Address
 from harness.config.recording import Recording, Versions, first_fault
 from harness.errors import RigError, UsageError
@@ -18,7 +18,7 @@ _STOCK_NAMES = {"pynq", "xilinx", "root", "ubuntu", "kria", "petalinux", "localh
 _MAC_ADDRESS = r"[0-9a-f]{2}(?:[:_-][0-9a-f]{2}){5}"
 
 
-def record_board(board: Board, address: Address) -> Recording:
+def record_board(board: BoardConnection, address: Address) -> Recording:
     identity, inventory = board.identity, board.agent.request("inventory")
     names = {name.lower() for name in (identity.hostname, address.host, address.user) if name}
     names -= {*_STOCK_NAMES, str(identity.board).lower()}

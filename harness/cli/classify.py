@@ -25,9 +25,9 @@ def classify(
     as_json: Json = False,
 ) -> None:
     """Name the signs in image files, with the XNOR engine or on a board."""
+    from harness.designs.new_lab import SHIPPED
     from harness.record.text import printable
-    from harness.run.classifying import classify_files
-    from harness.run.new_lab import SHIPPED
+    from harness.session.classifying import classify_files
 
     lab = boards_file or next(filter(Path.exists, (Path("boards.toml"), SHIPPED / "boards.toml")))
     found = classify_files(images, lab.absolute(), settings or (), design, board)

@@ -38,8 +38,8 @@ def doctor(
 ) -> None:
     """Check boards, designs and data without flashing, and give the fix for each failure."""
     from harness.record.text import printable
-    from harness.run.doctor import examine
-    from harness.run.plan import Options, Plan
+    from harness.session.doctor import examine
+    from harness.session.plan import Options, Plan
 
     plan = Plan(
         Options(boards_file.absolute(), boards or ["all"], designs or (), settings or (), dataset)

@@ -24,10 +24,10 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Measure a design's accuracy on this machine, with no board."""
-    from harness.config.lab import Lab
-    from harness.run import evaluation
+    from harness.config.lab import LabConfig
+    from harness.designs import evaluation
 
-    lab = Lab(boards_file.absolute(), settings or ())
+    lab = LabConfig(boards_file.absolute(), settings or ())
     config = lab.design(design)
     images = dataset_or_synthetic(lab, dataset)
     found = evaluation.evaluate(config, images, engine, cache=not no_cache)

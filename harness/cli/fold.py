@@ -13,7 +13,7 @@ from harness.cli.stored import console
 from harness.errors import UsageError
 
 if TYPE_CHECKING:
-    from harness.network.layers import BinaryNetwork
+    from harness.xnor.network.layers import BinaryNetwork
 
 _Folding = list[tuple[int, int]]
 
@@ -36,10 +36,10 @@ def fold(
     as_json: Json = False,
 ) -> None:
     """Estimate FINN's cycles for a folding, or find the smallest folding for a frame rate."""
-    from harness.network.cycles import layer_cycles
-    from harness.network.folding import fewest_lanes, finn_config
     from harness.record.folder import RunFolder
     from harness.report.tables import TextTable
+    from harness.xnor.network.cycles import layer_cycles
+    from harness.xnor.network.folding import fewest_lanes, finn_config
 
     if not all(
         0 < number < math.inf for number in (clock_mhz, 1 if target_fps is None else target_fps)
@@ -107,14 +107,14 @@ def _pairs(text: str) -> _Folding:
 
 
 def _open(name: str, boards_file: Path, settings: list[str]) -> tuple["BinaryNetwork", _Folding]:
-    from harness.config.lab import Lab
+    from harness.config.lab import LabConfig
     from harness.data.layout import InputScale
     from harness.golden.model import OnnxModel
-    from harness.network.from_graph import NotBinaryError, binary_network
+    from harness.xnor.network.from_graph import NotBinaryError, binary_network
 
     path, folding = Path(name), []
     if not (path.suffix.lower() == ".onnx" or path.is_file()):
-        design = Lab(boards_file.absolute(), settings).design(name)
+        design = LabConfig(boards_file.absolute(), settings).design(name)
         if design.model is None:
             raise UsageError(f"The design {name} has no `model`.", "Name a QONNX file.")
         path, folding = design.model, list(design.folding or ())

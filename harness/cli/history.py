@@ -104,11 +104,11 @@ def accept(
     boards_file: BoardsFile = DEFAULT_BOARDS_FILE,
 ) -> None:
     """Accept a deliberate change: the baseline starts anew at this run, in baseline.json."""
-    from harness.config.lab import Lab
+    from harness.config.lab import LabConfig
     from harness.history import accepted
     from harness.record.folder import open_run
 
-    Lab(boards_file.absolute())  # anywhere but beside it, nothing would read the file
+    LabConfig(boards_file.absolute())  # anywhere but beside it, nothing would read the file
     _, record = open_run(run, *run_folders(boards_file, results_dir))
     places = [
         (result.board, result.design)

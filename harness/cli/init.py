@@ -17,7 +17,7 @@ def init(
     ] = None,
 ) -> None:
     """Start a lab: a boards file and the suites, with the shipped designs or your own."""
-    from harness.run.new_lab import create_lab
+    from harness.designs.new_lab import create_lab
 
     for name in create_lab(folder, package, model):
         typer.echo(f"wrote {folder / name}")

@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from harness.config.lab import Lab
+    from harness.config.lab import LabConfig
     from harness.data.dataset import Dataset
 
 
-def dataset_or_synthetic(lab: "Lab", given: str | None) -> "Dataset":
+def dataset_or_synthetic(lab: "LabConfig", given: str | None) -> "Dataset":
     from harness.data.choose import open_dataset
-    from harness.run.plan import dataset_name
+    from harness.session.plan import dataset_name
 
     return open_dataset(dataset_name(lab, given), synthetic_by_default=True)

@@ -67,7 +67,7 @@ def paper(
     """Print the paper's Tables 3 to 6 beside the figures of your own runs."""
     from harness.history.nights import readable_runs
     from harness.record.folder import open_run
-    from harness.report.paper_tables import paper_tables
+    from harness.xnor.paper.tables import paper_tables
 
     folders, damaged = run_folders(boards_file, results_dir), list[str]()
     named = [open_run(name, *folders)[1] for name in runs or ()]

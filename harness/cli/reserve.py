@@ -18,11 +18,11 @@ def reserve(
     settings: Settings = None,
 ) -> None:
     """Hold boards for work by hand until stopped. Runs wait for them, also while you reboot one."""
-    from harness.config.lab import Lab
+    from harness.config.lab import LabConfig
     from harness.config.selection import select_boards
-    from harness.run.access import Access, check_access
+    from harness.session.access import Access, check_access
 
-    lab = Lab(boards_file.absolute(), settings or ())
+    lab = LabConfig(boards_file.absolute(), settings or ())
     # In one order, so that two of these commands cannot deadlock.
     names = sorted(select_boards(lab, boards or ()))
     for name in names:

@@ -10,7 +10,7 @@ from harness.cli.opening import dataset_or_synthetic
 from harness.cli.options import DEFAULT_BOARDS_FILE, BoardsFile, DatasetName, Json, Settings
 
 if TYPE_CHECKING:
-    from harness.config.lab import Lab
+    from harness.config.lab import LabConfig
     from harness.data.dataset import Dataset
 
 rtl = typer.Typer(
@@ -39,13 +39,13 @@ def generate(
     as_json: Json = False,
 ) -> None:
     """Write the Verilog, the Vivado script for a ZCU104, and the boards file's entry."""
-    from harness.rtl import vivado
-    from harness.rtl.pipeline import CLOCK_MHZ, fps_at_clock
-    from harness.rtl.top import layer_name
-    from harness.run import rtl_generation
+    from harness.xnor import generation
+    from harness.xnor.rtl import vivado
+    from harness.xnor.rtl.pipeline import CLOCK_MHZ, fps_at_clock
+    from harness.xnor.rtl.top import layer_name
 
     lab, images = _open(boards_file, settings, dataset)
-    pipeline = rtl_generation.generate(lab, design, images, out.absolute()).pipeline
+    pipeline = generation.generate(lab, design, images, out.absolute()).pipeline
     interval, latency = pipeline.timing
     layers = [
         {
@@ -69,7 +69,7 @@ def generate(
         f"{fps_at_clock(interval):,.2f} fps at {CLOCK_MHZ} MHz.\n"
         f"In that folder, `vivado -mode batch -source {vivado.SCRIPT}` builds the bitstream. "
         "The script has not yet been run in Vivado.\n"
-        f"Then copy {rtl_generation.ENTRY} into {boards_file.name}."
+        f"Then copy {generation.ENTRY} into {boards_file.name}."
     )
 
 
@@ -94,14 +94,14 @@ def verify(
     from rich.console import Console
     from rich.progress import Progress
 
-    from harness.run import rtl_verification
+    from harness.xnor import verification
 
     lab, whole = _open(boards_file, settings, dataset)
-    chosen = rtl_verification.choose_images(whole, images)
+    chosen = verification.choose_images(whole, images)
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task(f"Simulating {design}", total=len(chosen))
-        found = rtl_verification.verify(
+        found = verification.verify(
             design,
             lab.design(design),
             chosen,
@@ -141,10 +141,10 @@ def estimate(
     as_json: Json = False,
 ) -> None:
     """Have Yosys estimate the resources and the longest logic path. It takes minutes."""
-    from harness.designs.generated import blueprint_of, sources_of
-    from harness.report.paper_figures import paper_figures
-    from harness.rtl import yosys
-    from harness.run.rtl_generation import unbuilt_design
+    from harness.xnor.generated import blueprint_of, sources_of
+    from harness.xnor.generation import unbuilt_design
+    from harness.xnor.paper.figures import paper_figures
+    from harness.xnor.rtl import yosys
 
     lab, images = _open(boards_file, settings, dataset)
     prepared = unbuilt_design(design, lab.design(design), images)
@@ -169,15 +169,15 @@ def estimate(
 
 def _open(
     boards_file: Path, settings: list[str] | None, dataset: str | None
-) -> tuple["Lab", "Dataset"]:
-    from harness.config.lab import Lab
+) -> tuple["LabConfig", "Dataset"]:
+    from harness.config.lab import LabConfig
 
-    lab = Lab(boards_file.absolute(), settings or ())
+    lab = LabConfig(boards_file.absolute(), settings or ())
     return lab, dataset_or_synthetic(lab, dataset)
 
 
 def _timing_figures(interval: int, latency: int) -> dict[str, float]:
-    from harness.rtl.pipeline import CLOCK_MHZ, fps_at_clock
+    from harness.xnor.rtl.pipeline import CLOCK_MHZ, fps_at_clock
 
     return {
         "cycles_per_image": interval,

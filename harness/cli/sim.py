@@ -33,10 +33,10 @@ def sim(
     """Serve a simulated board with the lab's designs until stopped, and print its entry."""
     from harness.board.ssh.address import Secret
     from harness.config.board import BoardConfig
-    from harness.config.lab import Lab
-    from harness.run.serving import boards_file_entry, served_board
+    from harness.config.lab import LabConfig
+    from harness.sim.serving import boards_file_entry, served_board
 
-    lab = Lab(boards_file.absolute(), settings or ())
+    lab = LabConfig(boards_file.absolute(), settings or ())
     config = lab.board(board) if board else BoardConfig(simulated=True)
     if config.is_remote:
         raise UsageError(f"{board} has a `host`.", "Name a simulated board that has none.")

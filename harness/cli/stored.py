@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 def run_folders(boards_file: Path, results_dir: Path | None) -> list[Path]:
     """The lab's `history` first, if it has one. --results-dir alone means just that folder."""
-    from harness.config.lab import Lab
+    from harness.config.lab import LabConfig
 
     has_lab = boards_file.exists() or boards_file != DEFAULT_BOARDS_FILE
-    lab = Lab(boards_file.absolute()) if has_lab else None
+    lab = LabConfig(boards_file.absolute()) if has_lab else None
     if results_dir:
         return [results_dir]
     history = lab.history if lab else None

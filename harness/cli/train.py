@@ -47,8 +47,8 @@ def train(
     from rich.progress import Progress
 
     from harness.data.choose import open_training_set
-    from harness.train.export import to_qonnx
-    from harness.train.fit import Epoch, Recipe, choose_device, fit
+    from harness.xnor.train.export import to_qonnx
+    from harness.xnor.train.fit import Epoch, Recipe, choose_device, fit
 
     is_papers, chosen_device = recipe_name == "paper", choose_device(device)
     epochs = epochs or (570 if is_papers else 100)

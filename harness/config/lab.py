@@ -31,7 +31,7 @@ class _TopLevel(Table):
     instruments: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
 
-class Lab:
+class LabConfig:
     """Every key is checked at once. An unset ${VAR} matters only to a table that gets used."""
 
     def __init__(self, path: Path, settings: Sequence[str] = ()) -> None:

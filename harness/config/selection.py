@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from harness.config.lab import Lab
+from harness.config.lab import LabConfig
 from harness.errors import UsageError
 
 
@@ -18,7 +18,7 @@ class Target(NamedTuple):
         return f"{self.board}/{self.design}" if self.design else self.board
 
 
-def select_boards(lab: Lab, patterns: Sequence[str]) -> list[str]:
+def select_boards(lab: LabConfig, patterns: Sequence[str]) -> list[str]:
     """Beside real boards a simulated one needs its exact name, so `all` never counts it."""
     real = [name for name in lab.board_names if not lab.is_simulated(name)]
     boards = _match(lab, "board", patterns, lab.board_names, real or lab.board_names)
@@ -30,7 +30,7 @@ def select_boards(lab: Lab, patterns: Sequence[str]) -> list[str]:
     return boards
 
 
-def select_targets(lab: Lab, boards: Sequence[str], patterns: Sequence[str]) -> list[Target]:
+def select_targets(lab: LabConfig, boards: Sequence[str], patterns: Sequence[str]) -> list[Target]:
     if not lab.design_names:
         raise UsageError(f"{lab.path} has no design.", "Add a [designs.NAME] table to it.")
     named = _match(lab, "design", patterns, lab.design_names, lab.design_names)
@@ -42,7 +42,7 @@ def select_targets(lab: Lab, boards: Sequence[str], patterns: Sequence[str]) -> 
 
 
 def _match(
-    lab: Lab, kind: str, patterns: Sequence[str], names: list[str], by_wildcard: list[str]
+    lab: LabConfig, kind: str, patterns: Sequence[str], names: list[str], by_wildcard: list[str]
 ) -> list[str]:
     chosen: list[str] = []
     for pattern in (part.strip() for listed in patterns for part in listed.split(",")):

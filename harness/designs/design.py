@@ -16,9 +16,9 @@ from harness.designs.hook_files import HookFiles
 from harness.designs.packing import StreamFormat
 from harness.designs.wiring import AxiDmaWiring, FinnWiring
 from harness.golden.answers import Comparison
-from harness.network.cycles import Timing
 from harness.record.build import Build, BuildReports
-from harness.rtl.folder import holds_sources, read_sources, sources_key
+from harness.xnor.network.cycles import Timing
+from harness.xnor.rtl.folder import holds_sources, read_sources, sources_key
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -21,8 +21,8 @@ from harness.errors import Problems, UsageError
 from harness.golden.answers import Answers
 from harness.golden.model import OnnxModel
 from harness.golden.reference import Reference, open_source
-from harness.network.from_graph import NotBinaryError, binary_network
-from harness.network.layers import BinaryNetwork
+from harness.xnor.network.from_graph import NotBinaryError, binary_network
+from harness.xnor.network.layers import BinaryNetwork
 
 _PIXEL_RANGE = (0.0, 255.0)
 _GTSRB_SIZE = (32, 32)

@@ -13,7 +13,6 @@ from harness.designs.build import Delivered, read_build
 from harness.designs.comparison import declared_comparison
 from harness.designs.design import Design
 from harness.designs.finn_package import FinnWeights
-from harness.designs.generated import blueprint_of, pipeline_of
 from harness.designs.golden_side import GoldenSide, open_golden_side
 from harness.designs.handoff import Handoff, parse_handoff
 from harness.designs.hook_files import read_hook_files
@@ -31,9 +30,10 @@ from harness.designs.wiring import (
 )
 from harness.errors import Problems, UsageError
 from harness.golden.model import OnnxModel
-from harness.network.cycles import Timing, finn_timing
-from harness.network.layers import BinaryNetwork
 from harness.record.build import BuildReports
+from harness.xnor.generated import blueprint_of, pipeline_of
+from harness.xnor.network.cycles import Timing, finn_timing
+from harness.xnor.network.layers import BinaryNetwork
 
 
 def prepare_design(

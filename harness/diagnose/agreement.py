@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.board.accelerator import Accelerator
+from harness.board.flashed import FlashedDesign
 from harness.config.design import DesignConfig
 from harness.diagnose import outputs
 from harness.diagnose.case import Case, Finding, Images, OutOfTimeError, best_of_each_cause
@@ -35,8 +35,8 @@ _ON_OUTPUTS = (
 class Bench(NamedTuple):
     """A board that may be experimented on."""
 
-    accelerator: Accelerator
-    reflash: Callable[[], Accelerator]
+    accelerator: FlashedDesign
+    reflash: Callable[[], FlashedDesign]
 
 
 class Explanation(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.board.accelerator import Accelerator
+from harness.board.flashed import FlashedDesign
 from harness.diagnose.case import Case, Finding, Images
 from harness.record.result import Diagnosis
 
@@ -21,14 +21,16 @@ class Resent(NamedTuple):
     finding: Finding | None = None
 
 
-def send_again(case: Case, accelerator: Accelerator, reflash: Callable[[], Accelerator]) -> Resent:
+def send_again(
+    case: Case, accelerator: FlashedDesign, reflash: Callable[[], FlashedDesign]
+) -> Resent:
     count = int(np.clip(_SECONDS_A_PASS / accelerator.batch_time.interval_s, 2, _MOST_IMAGES))
     images = case.some_wrong[:count]
     # The second time each comes after other neighbours, which also gives a lone image some.
     others = np.resize(np.concatenate([case.some_right, case.some_wrong[::-1]]), len(images))
     sequence = np.concatenate([images, np.column_stack([others, images]).ravel()])
 
-    def answers(flashed: Accelerator) -> tuple[NDArray[Any], NDArray[Any]]:
+    def answers(flashed: FlashedDesign) -> tuple[NDArray[Any], NDArray[Any]]:
         outputs = flashed.infer(case.pixels[sequence])
         return outputs[: len(images)], outputs[len(images) + 1 :: 2]
 

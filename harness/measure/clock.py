@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.agent.protocol import Message
-from harness.board.session import AgentSession
+from harness.board.agent_link import AgentLink
 from harness.errors import RigError
 
 _TOLERATED_DELAY_S = 0.02
@@ -16,7 +16,7 @@ _TOLERATED_DELAY_S = 0.02
 class ClockMap:
     """The two clocks are compared all along, since neither need run at the other's rate."""
 
-    def __init__(self, agent: AgentSession) -> None:
+    def __init__(self, agent: AgentLink) -> None:
         self._agent = agent
         self._pings = array("d")
 

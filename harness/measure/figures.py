@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from harness.board.accelerator import Accelerator
+from harness.board.flashed import FlashedDesign
 from harness.cache import content_key
 from harness.data.dataset import Dataset
 from harness.errors import RigError
@@ -19,7 +19,7 @@ from harness.record.result import TOLERATED_SHARE, Latency, Power, Result
 
 
 def work_out(
-    accelerator: Accelerator,
+    accelerator: FlashedDesign,
     dataset: Dataset,
     phases: Phases,
     agreement: Agreement,

@@ -6,7 +6,7 @@ from array import array
 
 import numpy as np
 
-from harness.board.board import Board
+from harness.board.connection import BoardConnection
 from harness.config.instrument import InstrumentSource
 from harness.errors import RigError
 from harness.instruments.scpi import Instrument
@@ -17,7 +17,9 @@ _BOARD_INPUT = "input of the board"
 
 
 class InstrumentMeter:
-    def __init__(self, board: Board, source: InstrumentSource, instrument: Instrument) -> None:
+    def __init__(
+        self, board: BoardConnection, source: InstrumentSource, instrument: Instrument
+    ) -> None:
         self.name = source.source
         self.latest_w: float | None = None
         self._board, self._source, self._instrument = board, source, instrument
@@ -79,7 +81,7 @@ class InstrumentMeter:
             instrument.close()
 
 
-def identify(instrument: Instrument, channel: int, board: Board) -> str:
+def identify(instrument: Instrument, channel: int, board: BoardConnection) -> str:
     identity = instrument.check_in(channel)
     if "simulated" in identity.lower() and not board.simulated:
         raise RigError(

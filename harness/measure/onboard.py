@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from harness.agent.protocol import Message
-from harness.board.board import Board
+from harness.board.connection import BoardConnection
 from harness.board.model import TEMPERATURE
 from harness.errors import RigError
 from harness.measure.meter import SourceReading, Trace, smallest_step
@@ -17,7 +17,7 @@ class OnboardMeter:
 
     name = "onboard"
 
-    def __init__(self, board: Board) -> None:
+    def __init__(self, board: BoardConnection) -> None:
         self._board = board
         self._samples: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
         self._failed_at: defaultdict[str, list[float]] = defaultdict(list)

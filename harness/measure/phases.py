@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.board.accelerator import Accelerator
 from harness.board.batches import Rows, seconds_of
+from harness.board.flashed import FlashedDesign
 from harness.measure.agreement import Agreement
 from harness.measure.meter import Meter
 from harness.measure.probes import Probes
@@ -75,7 +75,7 @@ def spans_of(batches: Rows) -> Spans:
 
 
 def run_phases(
-    accelerator: Accelerator,
+    accelerator: FlashedDesign,
     pixels: NDArray[Any],
     seconds: float,
     agreement: Agreement,
@@ -127,7 +127,7 @@ def run_phases(
 
 
 def _singles(
-    accelerator: Accelerator, pixels: NDArray[Any], agreement: Agreement, on_status: OnStatus
+    accelerator: FlashedDesign, pixels: NDArray[Any], agreement: Agreement, on_status: OnStatus
 ) -> Rows:
     """The first few show how many more there is time for."""
     progress = StreamProgress("latency", _FEWEST_SINGLES, on_status)

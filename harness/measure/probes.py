@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.board.accelerator import Accelerator
 from harness.board.batch_time import TOLERATED_FILL
 from harness.board.batches import Answered, Rows, seconds_of
+from harness.board.flashed import FlashedDesign
 
 _PROBE_S = 1.0
 _MOST_BATCHES = 3
@@ -17,7 +17,10 @@ _DAWDLING = 1 / 4
 
 class Probes:
     def __init__(
-        self, accelerator: Accelerator, pixels: NDArray[Any], on_answers: Callable[[Answered], None]
+        self,
+        accelerator: FlashedDesign,
+        pixels: NDArray[Any],
+        on_answers: Callable[[Answered], None],
     ) -> None:
         self._accelerator, self._pixels, self._on_answers = accelerator, pixels, on_answers
         self.seconds = 0.0

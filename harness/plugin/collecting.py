@@ -6,7 +6,7 @@ import pytest
 
 from harness.config.selection import Target
 from harness.plugin.targets import DESIGN, TARGET, target_of
-from harness.run.plan import Plan
+from harness.session.plan import Plan
 
 
 class Collecting:

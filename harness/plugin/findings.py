@@ -15,7 +15,7 @@ from harness.record.result import Result, Retry
 from harness.record.text import printable
 
 if TYPE_CHECKING:
-    from harness.run.rig import Rig
+    from harness.session.rig import Rig
 
 _ATTRIBUTE = "harness_findings"
 

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from harness.measure.measurement import Measurement
     from harness.plugin.running import Running
     from harness.record.result import Result
-    from harness.run.handles import AcceleratorHandle, BoardHandle
-    from harness.run.materials import Golden
-    from harness.run.verdicts import Figure, Verdict
+    from harness.session.handles import AcceleratorHandle, BoardHandle
+    from harness.session.materials import Golden
+    from harness.session.verdicts import Figure, Verdict
 
 _MOST_DETAILS = 6
 
@@ -47,7 +47,7 @@ def harness_design(harness_target: Target) -> str:
 
 @pytest.fixture(scope="session")
 def harness_board(harness_run: Running, harness_target: Target) -> BoardHandle:
-    from harness.run.handles import BoardHandle
+    from harness.session.handles import BoardHandle
 
     with harness_run.rig(harness_target) as rig:
         return BoardHandle(rig)
@@ -88,7 +88,7 @@ def accelerator(
     harness_run: Running, harness_target: Target, harness_design: str
 ) -> AcceleratorHandle:
     """The design, flashed on the board: `infer(images)`, `classify(images)`, `reflash()`."""
-    from harness.run.handles import AcceleratorHandle
+    from harness.session.handles import AcceleratorHandle
 
     with harness_run.rig(harness_target) as rig:
         return AcceleratorHandle(rig, harness_design, lambda: harness_run.rig(harness_target))
@@ -104,7 +104,7 @@ def measurement(harness_run: Running, harness_target: Target, harness_design: st
 @pytest.fixture
 def judge(harness_run: Running, measurement: Measurement) -> Callable[..., None]:
     """`judge(limit, figure)` fails if the figure misses that limit, and skips if it is not set."""
-    from harness.run import verdicts
+    from harness.session import verdicts
 
     result = measurement.result
     set_limits = harness_run.plan.lab.limits(result.board, result.design)

@@ -28,7 +28,7 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
         option.loadgroup = True
         return
     if option.numprocesses is None and not option.tx and not option.usepdb:
-        from harness.run.plan import Plan
+        from harness.session.plan import Plan
 
         with suppress(HarnessError):  # it comes again in pytest_configure, which can record it
             boards = len(Plan(run_options(config)).boards)
@@ -50,7 +50,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_collection_finish(session: pytest.Session) -> None:
     """Tests that need a board and get none would otherwise be skipped, and so look green."""
     if not names_a_board(session.config) and any(map(needs_a_board, session.items)):
-        from harness.run.plan import Plan
+        from harness.session.plan import Plan
 
         try:
             Plan(run_options(session.config))

@@ -8,7 +8,7 @@ import pytest
 from harness.plugin.entry import DEFAULT_BOARDS_FILE
 
 if TYPE_CHECKING:
-    from harness.run.plan import Options
+    from harness.session.plan import Options
 
 _LISTS = {
     "--board": ("NAME", "a board to run on; repeatable, and takes comma lists, globs and `all`"),
@@ -64,7 +64,7 @@ def results_folder(config: pytest.Config) -> Path:
 
 
 def run_options(config: pytest.Config) -> "Options":
-    from harness.run.plan import Options
+    from harness.session.plan import Options
 
     fields = {
         "boards": "--board",

@@ -22,12 +22,12 @@ from harness.record.board import BoardIdentity
 from harness.record.run import CaseRecord
 from harness.record.text import printable
 from harness.report.summary import WIDTH, summary
-from harness.run.baselines import Baselines
-from harness.run.plan import Plan
-from harness.run.recorder import Recorder
+from harness.session.baselines import Baselines
+from harness.session.plan import Plan
+from harness.session.recorder import Recorder
 
 if TYPE_CHECKING:
-    from harness.run.materials import Materials
+    from harness.session.materials import Materials
 
 _NOTHING_MEASURED = (
     "Nothing was measured, and no test passed on a board.\n"
@@ -58,7 +58,7 @@ class Recording:
 
     @cached_property
     def materials(self) -> "Materials":
-        from harness.run.materials import Materials
+        from harness.session.materials import Materials
 
         return Materials(self.plan)
 

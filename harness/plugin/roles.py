@@ -7,12 +7,12 @@ import pytest
 from harness.errors import HarnessError
 from harness.plugin.collecting import Collecting
 from harness.plugin.options import run_options
-from harness.run.plan import Plan
+from harness.session.plan import Plan
 
 if TYPE_CHECKING:
     from harness.plugin.running import Display
     from harness.record.folder import RunFolder
-    from harness.run.materials import Materials
+    from harness.session.materials import Materials
 
 
 def take_roles(config: pytest.Config) -> None:
@@ -28,7 +28,7 @@ def take_roles(config: pytest.Config) -> None:
     from harness.plugin.recording import Recording
 
     if hasattr(config, "workerinput"):
-        from harness.run.materials import Materials
+        from harness.session.materials import Materials
 
         register(worker := Worker(config))
         plan = Plan(run_options(config))

@@ -13,10 +13,10 @@ from harness.measure.status import Status
 from harness.plugin.findings import attach_findings
 from harness.plugin.targets import target_of
 from harness.record.folder import RunFolder
-from harness.run.baselines import Baselines
-from harness.run.materials import Materials
-from harness.run.plan import Plan
-from harness.run.rig import Rig
+from harness.session.baselines import Baselines
+from harness.session.materials import Materials
+from harness.session.plan import Plan
+from harness.session.rig import Rig
 
 
 class Display(Protocol):

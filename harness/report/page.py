@@ -9,9 +9,9 @@ from harness.record.folder import RunFolder
 from harness.record.run import RunRecord
 from harness.record.text import printable
 from harness.report import charts, notes
-from harness.report.paper_figures import paper_figures
 from harness.report.sections import section_of
 from harness.report.summary import describe_build, problems_of, verdict_of
+from harness.xnor.paper.figures import paper_figures
 
 _MOST_PICTURES = 360  # of about 8 kB each
 _GTSRB_CLASSES = 43

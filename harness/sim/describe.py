@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from harness.config.board import BoardConfig
 from harness.data.layout import arrange
 from harness.designs.design import Design
-from harness.designs.generated import blueprint_of, sources_of
 from harness.designs.packing import StreamFormat
 from harness.designs.wiring import AxiDmaWiring, axi_stream_format
 from harness.errors import UsageError
@@ -16,12 +15,13 @@ from harness.golden.answers import Answers
 from harness.golden.graph import affine
 from harness.golden.last_layer import find_last_layer
 from harness.golden.reference import score_form
-from harness.network.layers import BinaryNetwork
-from harness.rtl.simulation import Simulation
-from harness.rtl.verilator import compile_model
 from harness.sim.faults import with_flipped_weight
 from harness.sim.spec import FabricSpec, GoldenLogic, RtlLogic, XnorLogic
 from harness.usercode import UserFunction
+from harness.xnor.generated import blueprint_of, sources_of
+from harness.xnor.network.layers import BinaryNetwork
+from harness.xnor.rtl.simulation import Simulation
+from harness.xnor.rtl.verilator import compile_model
 
 KnownAnswers = Callable[[], tuple[NDArray[Any], Answers]]
 """The dataset's pixels and golden answers. It may have to wait for them."""

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from harness.errors import DesignError
-from harness.network.cycles import Timing
 from harness.sim.spec import FabricSpec, RtlLogic
+from harness.xnor.network.cycles import Timing
 
 _NOMINAL_PACE = Timing(10_000, 10_000)
 _THROTTLING = 10

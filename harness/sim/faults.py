@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.config.board import Fault
-from harness.network.layers import BinaryNetwork
 from harness.sim.spec import FabricSpec
+from harness.xnor.network.layers import BinaryNetwork
 
 Answer = Callable[[bytes], bytes]
 """From whole input frames to their outputs."""

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from harness.config.board import RTL_FABRIC, Fault
 from harness.golden.answers import Answers, classes_of
-from harness.rtl.simulation import Simulation
 from harness.sim.faults import with_flipped_weight
 from harness.sim.spec import FabricSpec, GoldenLogic, RtlLogic, XnorLogic
 from harness.usercode import UserFunction
+from harness.xnor.rtl.simulation import Simulation
 
 if TYPE_CHECKING:
     from harness.golden.reference import Reference
@@ -97,7 +97,7 @@ class Logic:
         }
 
     def _xnor(self, logic: XnorLogic, *, flip: bool) -> Callable[[NDArray[Any]], NDArray[Any]]:
-        from harness.engine.xnor import XnorEngine  # numba takes a while to load
+        from harness.xnor.engine.xnor import XnorEngine  # numba takes a while to load
 
         engine = XnorEngine(with_flipped_weight(logic.network) if flip else logic.network)
 

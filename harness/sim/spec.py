@@ -13,11 +13,11 @@ from harness.designs.packing import StreamFormat
 from harness.designs.wiring import AxiDmaWiring, FinnWiring
 from harness.golden.answers import Answers
 from harness.golden.graph import Affine
-from harness.network.cycles import Timing
-from harness.network.layers import BinaryNetwork
-from harness.rtl.blueprint import Blueprint
-from harness.rtl.top import Sources
-from harness.rtl.verilator import Model
+from harness.xnor.network.cycles import Timing
+from harness.xnor.network.layers import BinaryNetwork
+from harness.xnor.rtl.blueprint import Blueprint
+from harness.xnor.rtl.top import Sources
+from harness.xnor.rtl.verilator import Model
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 import numpy as np
 import pytest
 
-from harness.board.board import Board
+from harness.board.connection import BoardConnection
 from harness.config.board import BoardConfig
 from harness.designs.stand_in import Block, axi_dma, finn_dmas, stand_in_bitstream, stand_in_handoff
 from harness.errors import DesignError, RigError, UsageError
@@ -36,7 +36,7 @@ def agreeing(lab, simulator, connected):
 def own_board(**config):
     simulator = SimulatedBoard("own", BoardConfig(simulated=True, **config))
     try:
-        with closing(Board("own", simulator.address)) as board:
+        with closing(BoardConnection("own", simulator.address)) as board:
             yield simulator, board
     finally:
         simulator.stop()

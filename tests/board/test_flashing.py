@@ -6,8 +6,8 @@ import pytest
 
 from harness.agent import flashing
 from harness.agent.protocol import AgentError
-from harness.board.board import Board
-from harness.board.session import IntruderError
+from harness.board.agent_link import IntruderError
+from harness.board.connection import BoardConnection
 from harness.designs.design import Design
 from harness.designs.stand_in import Block, axi_dma, stand_in_bitstream, stand_in_handoff
 from harness.errors import DesignError, RigError, UsageError
@@ -147,7 +147,7 @@ def test_someone_elses_flash_is_the_rigs_trouble(lab, simulator, connected, monk
     def meddle_and_pack(design, images):
         """The stream cannot end before its last images come, however slow the other one is."""
         if len(images) == 1:
-            with closing(Board("notebook", simulator.address)) as other:
+            with closing(BoardConnection("notebook", simulator.address)) as other:
                 source = f"import pynq; {meddling.format(lab.path)}; pynq.Clocks.fclk0_mhz"
                 statuses.append(
                     other.run(f"python3 -c {shlex.quote(source)}", root=True).returncode
@@ -156,7 +156,7 @@ def test_someone_elses_flash_is_the_rigs_trouble(lab, simulator, connected, monk
 
     expected = accelerator.batch_time
     monkeypatch.setattr(Design, "pack", meddle_and_pack)
-    monkeypatch.setattr("harness.board.accelerator._CHUNK_BYTES", 299 * 432)
+    monkeypatch.setattr("harness.board.flashed._CHUNK_BYTES", 299 * 432)
     with pytest.raises(IntruderError, match="Someone else flashed the board"):
         accelerator.stream(prepared.pixels, 100, lambda _: None, expected=expected)
     wait_until(lambda: statuses)

@@ -6,8 +6,8 @@ from contextlib import closing, suppress
 import psutil
 import pytest
 
-from harness.board.board import Board
-from harness.board.session import RebootNeededError
+from harness.board.agent_link import RebootNeededError
+from harness.board.connection import BoardConnection
 from harness.board.ssh.process import LinkLostError
 from harness.errors import DesignError
 from tests.support.designs import Prepared
@@ -40,14 +40,17 @@ def test_an_agent_that_is_told_to_end_lets_its_batch_finish(lab, simulator, conn
 
     prepared = Prepared(lab, design)
     end_in_mid_stream(prepared, simulator, connected, end)
-    with closing(Board("next", simulator.address)) as board:
+    with closing(BoardConnection("next", simulator.address)) as board:
         assert prepared.mismatches(prepared.flash(simulator, board).infer(prepared.pixels)) == 0
 
 
 def test_after_a_kill_the_next_run_is_refused_a_flash(lab, simulator, connected):
     prepared = Prepared(lab, "finn")
     end_in_mid_stream(prepared, simulator, connected, psutil.Process.kill)
-    with closing(Board("next", simulator.address)) as board, pytest.raises(RebootNeededError):
+    with (
+        closing(BoardConnection("next", simulator.address)) as board,
+        pytest.raises(RebootNeededError),
+    ):
         prepared.flash(simulator, board)
 
 
@@ -107,5 +110,5 @@ def test_a_hold_leaves_the_reboot_to_the_next_run(hanging):
 def test_an_agent_whose_host_falls_silent_starts_no_more_batches(lab, simulator, connected):
     prepared = Prepared(lab, "finn")
     end_in_mid_stream(prepared, simulator, connected, lambda _: connected.agent._closed.set())
-    with closing(Board("next", simulator.address)) as board:
+    with closing(BoardConnection("next", simulator.address)) as board:
         assert prepared.mismatches(prepared.flash(simulator, board).infer(prepared.pixels)) == 0

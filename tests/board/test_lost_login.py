@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from harness.board.board import Board
+from harness.board.connection import BoardConnection
 from harness.errors import RigError, SetupError
 
 
@@ -40,7 +40,7 @@ def test_at_each_turn_of_the_conversation(simulator):
     for turns in range(50):
         with cut_after(simulator, turns) as address:
             try:
-                with closing(Board("b", address)):
+                with closing(BoardConnection("b", address)):
                     break
             except RigError as error:
                 errors.append(error)

@@ -11,7 +11,7 @@ from dataclasses import replace
 import paramiko
 import pytest
 
-from harness.board.board import Board
+from harness.board.connection import BoardConnection
 from harness.board.ssh import login
 from harness.board.ssh.address import Secret, resolve_address
 from harness.board.ssh.host_keys import HostKeyError
@@ -25,7 +25,7 @@ OTHER_KEY = paramiko.ECDSAKey.generate()
 
 
 def connect(address):
-    with closing(Board("b", address)) as board:
+    with closing(BoardConnection("b", address)) as board:
         return board.run("whoami", root=True).stdout
 
 
@@ -152,8 +152,8 @@ def test_a_password_typed_in_place_of_its_variable_is_not_repeated():
 
 def test_the_lock_names_its_holder_and_ends_with_it(simulator):
     with (
-        closing(Board("first", simulator.address)) as first,
-        closing(Board("second", simulator.address)) as second,
+        closing(BoardConnection("first", simulator.address)) as first,
+        closing(BoardConnection("second", simulator.address)) as second,
     ):
         assert first.try_lock("one") is None
         assert re.search(r"\(process \d+\) since 2", second.try_lock("two"))

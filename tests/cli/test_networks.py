@@ -7,8 +7,8 @@ import cv2
 import pytest
 
 from harness.data.synthetic import synthetic_set
-from harness.network.cycles import layer_cycles, legal_lanes
-from harness.network.folding import fewest_lanes
+from harness.xnor.network.cycles import layer_cycles, legal_lanes
+from harness.xnor.network.folding import fewest_lanes
 from tests.support.designs import Prepared
 from tests.support.labs import run_pytest
 from tests.support.paths import MODELS, ROOT, SAMPLES, needs_shared

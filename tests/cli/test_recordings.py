@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import pytest
 
-from harness.board.board import Board
+from harness.board.connection import BoardConnection
 from harness.board.recording import record_board
 from harness.config.board import BoardConfig
-from harness.config.lab import Lab
+from harness.config.lab import LabConfig
 from harness.sim.process import SimulatedBoard
 from tests.support.recordings import VERSIONS, recording, regulator
 
@@ -102,7 +102,7 @@ def test_nothing_private_is_recorded():
     }.items():
         (simulator.root / name).write_text(text)
     try:
-        with closing(Board("sim", simulator.address)) as board:
+        with closing(BoardConnection("sim", simulator.address)) as board:
             address = replace(simulator.address, host="10.1.2.3", user="alice")
             recorded = record_board(board, address)
     finally:
@@ -158,5 +158,5 @@ def test_the_boards_file_counts_before_the_recorded_memory(lab, doctor):
         (): (128, 100),
         ("boards.twin.simulator.cma_mib=256",): (256, 100),
     }.items():
-        simulator = Lab(lab.path / "boards.toml", settings).board("twin").simulator
+        simulator = LabConfig(lab.path / "boards.toml", settings).board("twin").simulator
         assert (simulator.cma_mib, simulator.cma_free_mib) == sizes

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.config.lab import Lab
+from harness.config.lab import LabConfig
 from harness.config.selection import select_boards, select_targets
 from harness.errors import UsageError
 
@@ -29,7 +29,7 @@ cycles_per_image = "${CYCLES}"
 def load(tmp_path):
     def load(text=RACK, *settings):
         (tmp_path / "boards.toml").write_bytes(text.encode())
-        return Lab(tmp_path / "boards.toml", settings)
+        return LabConfig(tmp_path / "boards.toml", settings)
 
     return load
 

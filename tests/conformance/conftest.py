@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.board.board import Board
+from harness.board.connection import BoardConnection
 from harness.config.board import BoardConfig
 from harness.sim.process import SimulatedBoard
 from harness.sim.rootfs import STAND_IN_FOLDER
@@ -32,6 +32,8 @@ def board_with(environments):
             command = shlex.join(["env", *words, f"{environments}/{name}/bin/python"])
             python = simulator.root / "usr/local/share/pynq-venv/bin/python3"
             python.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
-            return simulator, cleanup.enter_context(closing(Board("sim", simulator.address)))
+            return simulator, cleanup.enter_context(
+                closing(BoardConnection("sim", simulator.address))
+            )
 
         yield start

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.board.board import Board
+from harness.board.connection import BoardConnection
 from harness.board.ssh.address import resolve_address
 from harness.board.ssh.host_keys import HostKeyError
 from harness.board.ssh.login import LoginError, UnreachableError
@@ -56,7 +56,7 @@ def log_in(server, home):
         address = resolve_address(
             "b", BoardConfig(**{"host": "127.0.0.1", "port": server.port} | keys)
         )
-        with closing(Board("b", address)) as board:
+        with closing(BoardConnection("b", address)) as board:
             return board.run("id -un").stdout.strip(), board.run("id -u", root=True).stdout.strip()
 
     return log_in

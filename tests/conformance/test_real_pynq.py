@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from harness.board.board import Board
+from harness.board.connection import BoardConnection
 from harness.designs.bitstream import parse_bitstream
 from harness.designs.handoff import parse_handoff
 from harness.errors import DesignError, RigError
@@ -40,7 +40,9 @@ def start(environments, version):
             simulator = cleanup.enter_context(
                 board_with_real_pynq(environments, version, **options)
             )
-            return simulator, cleanup.enter_context(closing(Board("sim", simulator.address)))
+            return simulator, cleanup.enter_context(
+                closing(BoardConnection("sim", simulator.address))
+            )
 
         yield start
 

@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 
-from harness.config.lab import Lab
+from harness.config.lab import LabConfig
 from harness.data.choose import open_dataset
 from harness.data.layout import InputScale
-from harness.engine.xnor import XnorEngine
+from harness.designs.evaluation import host_side
 from harness.errors import UsageError
 from harness.golden.last_layer import find_last_layer
 from harness.golden.model import OnnxModel
-from harness.network.cycles import finn_timing
-from harness.network.from_graph import NotBinaryError, binary_network
-from harness.run.evaluation import host_side
+from harness.xnor.engine.xnor import XnorEngine
+from harness.xnor.network.cycles import finn_timing
+from harness.xnor.network.from_graph import NotBinaryError, binary_network
 from tests.golden.test_models import RANGES
 from tests.support.labs import run_pytest
 from tests.support.networks import Builder, random_binary_network
@@ -105,7 +105,7 @@ def test_without_avx_512(tmp_path, processor):
 @pytest.mark.parametrize("design", ["custom", "finn"])
 def test_all_of_gtsrb(design):
     dataset = open_dataset(str(GTSRB_TEST), synthetic_by_default=False)
-    golden = host_side(Lab(ROOT / "boards.toml").design(design), dataset)
+    golden = host_side(LabConfig(ROOT / "boards.toml").design(design), dataset)
     pixels = golden.pixels(dataset)
     expected = golden.reference.answers(dataset, pixels)
     dot_products = XnorEngine(golden.network).dot_products(pixels.transpose(0, 3, 1, 2), threads=2)

@@ -6,11 +6,11 @@ import shutil
 import numpy as np
 import pytest
 
-from harness.config.lab import Lab
+from harness.config.lab import LabConfig
 from harness.data.synthetic import synthetic_set
+from harness.designs.evaluation import host_side
 from harness.designs.finn_package import FinnPackage
 from harness.designs.stand_in import finn_dmas, stand_in_bitstream, stand_in_handoff
-from harness.run.evaluation import host_side
 from tests.finn.builds import EXAMPLE, FinnBuild
 from tests.support.labs import run_pytest
 from tests.support.paths import ROOT
@@ -44,7 +44,7 @@ def examine(build, tmp_path):
 
 def test_the_hardware_layers_give_the_golden_models_scores(examine):
     images = synthetic_set().subset(43)
-    golden = host_side(Lab(ROOT / "boards.toml").design("finn"), images)
+    golden = host_side(LabConfig(ROOT / "boards.toml").design("finn"), images)
     pixels = golden.pixels(images)
     theirs = examine(pixels)
     assert theirs["outside"] == ["Transpose"], "only the input's layout"

@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from harness.config.lab import Lab
+from harness.config.lab import LabConfig
 from harness.errors import SetupError, UsageError
-from harness.run.access import Access, check_access
+from harness.session.access import Access, check_access
 from harness.sim.supply import SimulatedSupply
 from tests.instruments.test_scpi import Lamp
 
@@ -20,7 +20,7 @@ def lab_with(folder, board, instrument, resource="TCPIP::psu.example::5025::SOCK
     (folder / "boards.toml").write_text(
         f'[boards.a]\n{board}\n[instruments.psu]\nresource = "{resource}"\n{instrument}\n'
     )
-    return Lab(folder / "boards.toml")
+    return LabConfig(folder / "boards.toml")
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 
 from harness.agent import sensors
 from harness.agent.protocol import Message
-from harness.board.board import Board
+from harness.board.connection import BoardConnection
 from harness.board.model import TEMPERATURE, shipped_models
 from harness.errors import RigError
 from harness.measure.onboard import OnboardMeter
@@ -49,7 +49,7 @@ def meter_after(reads):
     agent = SimpleNamespace(listeners=[], request=lambda *_, **__: {})
     board = SimpleNamespace(agent=agent, wanted_sensors=[])
     board.require_model = lambda: shipped_models("ZCU104")[0]
-    board.require_main_sensor = partial(Board.require_main_sensor, board)
+    board.require_main_sensor = partial(BoardConnection.require_main_sensor, board)
     meter = OnboardMeter(board)
     meter.start()
     for name, marks in ({"12V": "......", TEMPERATURE: "......"} | reads).items():

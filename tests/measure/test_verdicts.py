@@ -5,7 +5,7 @@ import pytest
 from harness.config.limits import Limit
 from harness.errors import RigError
 from harness.record.result import Power, Result, Window
-from harness.run.verdicts import judge
+from harness.session.verdicts import judge
 
 POWER = Power.model_construct(point="12 V", idle_w=14, load_w=15, rise_w=1)
 

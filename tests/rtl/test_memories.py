@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from harness.errors import UsageError
-from harness.rtl.memories import rom_files
+from harness.xnor.rtl.memories import rom_files
 from tests.rtl.designs import Chain, settings, write_noise
 from tests.support.paths import ROOT
 

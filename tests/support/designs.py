@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from harness.board.accelerator import Accelerator
-from harness.config.lab import Lab
+from harness.board.flashed import FlashedDesign
+from harness.config.lab import LabConfig
 from harness.data.choose import open_dataset
 from harness.designs.prepare import prepare_design
 from harness.sim.describe import describe
@@ -12,7 +12,9 @@ from harness.sim.describe import describe
 class Prepared:
     def __init__(self, lab, name, *settings):
         """Each setting is a key of the design's table, as in --set."""
-        config = Lab(lab.path / "boards.toml", [f"designs.{name}.{text}" for text in settings])
+        config = LabConfig(
+            lab.path / "boards.toml", [f"designs.{name}.{text}" for text in settings]
+        )
         self.dataset = open_dataset(config.dataset, synthetic_by_default=True)
         self.design = prepare_design(name, config.design(name), self.dataset)
         self.pixels = self.design.golden.pixels(self.dataset)
@@ -26,7 +28,7 @@ class Prepared:
 
     def flash(self, simulator, board):
         self.teach(simulator)
-        return Accelerator(board, self.design)
+        return FlashedDesign(board, self.design)
 
     def mismatches(self, outputs):
         images = np.arange(len(outputs))

@@ -9,7 +9,7 @@ from harness.data.preprocess import BuiltIn
 from harness.data.synthetic import synthetic_set
 from harness.golden.model import OnnxModel
 from harness.golden.rounding import threshold_margins
-from harness.train.tracks import held_out_for_validation
+from harness.xnor.train.tracks import held_out_for_validation
 from tests.support.gtsrb import encoded, write_zip
 
 torch = pytest.importorskip("torch", reason="PyTorch, the `train` extra, is not installed")
@@ -35,7 +35,7 @@ def test_whole_tracks_are_held_out(training_set):
 
 
 def test_the_papers_recipe_fills_each_class_up_and_keeps_the_originals():
-    from harness.train.recipes import PapersLessons, unit_range
+    from harness.xnor.train.recipes import PapersLessons, unit_range
 
     pixels, labels = torch.randint(256, (7, 32, 32, 3)).byte(), torch.tensor([0, 1, 1, 2, 2, 2, 2])
     lessons = PapersLessons(pixels, labels, 100)
@@ -55,7 +55,7 @@ def test_the_papers_recipe_fills_each_class_up_and_keeps_the_originals():
 def test_the_exported_file_computes_what_was_trained(
     harness, training_set, tmp_path, network, input_range, options
 ):
-    from harness.train.model import XnorNet
+    from harness.xnor.train.model import XnorNet
 
     out = tmp_path / "model.onnx"
     printed = harness(
@@ -82,7 +82,7 @@ def test_the_exported_file_computes_what_was_trained(
 
 def test_a_stopped_training_resumes_to_the_same_weights(training_set, tmp_path):
     from harness.errors import UsageError
-    from harness.train.fit import Recipe, fit
+    from harness.xnor.train.fit import Recipe, fit
 
     def train(checkpoint, on_epoch=lambda _epoch: None, seed=3):
         dataset = open_training_set(str(training_set))

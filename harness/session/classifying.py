@@ -1,0 +1,72 @@
+"""The classes of a few image files, by a design's network."""
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.config.lab import LabConfig
+from harness.data.choose import open_dataset
+from harness.data.class_folders import loose_images
+from harness.data.dataset import Dataset
+from harness.data.signs import SIGN_NAMES
+from harness.designs.evaluation import classifier, host_side
+from harness.designs.golden_side import GoldenSide
+from harness.errors import UsageError
+from harness.record.folder import RunFolder
+from harness.xnor.network.layers import BinaryNetwork
+
+
+class Classified(NamedTuple):
+    design: str
+    simulated: bool
+    classes: list[int]
+    names: list[str]
+
+
+def classify_files(
+    files: Sequence[Path],
+    boards_file: Path,
+    settings: Sequence[str],
+    design: str | None,
+    board: str | None,
+) -> Classified:
+    lab, images = LabConfig(boards_file, settings), loose_images(files)
+    candidates = (board and lab.board(board).designs) or lab.design_names
+    if not (design := design or next(iter(candidates), None)):
+        raise UsageError(f"{lab.path} has no design.", "Add a [designs.NAME] table to it.")
+    golden, simulated = host_side(lab.design(design), images), False
+    if board:
+        classes, simulated = _on_board(images, boards_file, settings, design, board)
+    else:
+        engine = classifier(
+            golden, "xnor" if isinstance(golden.network, BinaryNetwork) else "golden"
+        )
+        classes = engine(golden.pixels(images, cache=False)).tolist()
+    known = dict(enumerate(_class_names(lab, golden)))
+    return Classified(design, simulated, classes, [known.get(n, "unnamed") for n in classes])
+
+
+def _on_board(
+    images: Dataset, boards_file: Path, settings: Sequence[str], design: str, board: str
+) -> tuple[list[int], bool]:
+    from harness.session.materials import Materials
+    from harness.session.plan import Options, Plan
+    from harness.session.rig import Rig
+
+    plan = Plan(Options(boards_file, [board], [design], settings))
+    with tempfile.TemporaryDirectory() as logs, closing(Materials(plan)) as materials:
+        materials.dataset = images
+        materials.check(plan.targets)
+        with closing(Rig(board, plan, materials, RunFolder(Path(logs)), lambda _: None)) as rig:
+            classes = rig.accelerator(design).classify(materials.pixels(design))
+            return classes.tolist(), rig.identity.simulated
+
+
+def _class_names(lab: LabConfig, golden: GoldenSide) -> Sequence[str]:
+    if lab.dataset not in (None, "gtsrb", "synthetic"):
+        return open_dataset(lab.dataset, synthetic_by_default=False).class_names
+    scores = golden.probe.scores
+    # AMD's example has a 44th score, for "not a sign".
+    return SIGN_NAMES if scores is not None and scores.shape[1] in (43, 44) else ()

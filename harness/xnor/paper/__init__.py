@@ -1,0 +1,1 @@
+"""The paper's own figures, and its tables with ours beside them."""

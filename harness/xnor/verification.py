@@ -1,0 +1,90 @@
+"""A design's Verilog under Verilator, held to the golden model score by score."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.board.batches import Answered
+from harness.config.design import CompareConfig, DesignConfig
+from harness.data.dataset import Dataset
+from harness.golden.answers import Answers
+from harness.measure.agreement import Agreement, Mismatch
+from harness.xnor.generated import blueprint_of, sources_of
+from harness.xnor.generation import unbuilt_design
+from harness.xnor.network.cycles import Timing
+from harness.xnor.rtl.simulation import Simulation
+from harness.xnor.rtl.verilator import Model, compile_model
+
+_CYCLES_PER_TRANSFER = 1_000_000  # a few seconds
+_FEWEST_PER_TRANSFER = 8
+
+
+class Verification(NamedTuple):
+    model: Model
+    answers_checked: int
+    mismatching: list[Mismatch]
+    resets: int
+    counted: Timing
+    """The longest that were seen without stalls."""
+
+
+def choose_images(dataset: Dataset, count: int | None) -> Dataset:
+    """Verilog is slow to simulate, so fewer images than classes will do."""
+    if count is None or count >= len(dataset):
+        return dataset
+    if count >= len(np.unique(dataset.labels)):
+        return dataset.subset(count)
+    return dataset.select(np.linspace(0, len(dataset) - 1, count).astype(int).tolist())
+
+
+def verify(
+    name: str,
+    config: DesignConfig,
+    dataset: Dataset,
+    *,
+    stress: bool,
+    on_progress: Callable[[int], None],
+) -> Verification:
+    """Under `stress`, each transfer comes again with stalls, and a reset hits each stage's work."""
+    # However lenient the design is with a board, RTL is held to each of the model's own scores.
+    exact = CompareConfig(fraction_bits=config.compare.fraction_bits)
+    strict = config.model_copy(update={"golden": None, "compare": exact})
+    design = unbuilt_design(name, strict, dataset)
+    blueprint = blueprint_of(design)
+    sources, planned = sources_of(config, blueprint), blueprint.pipeline.timing
+    model, pixels = compile_model(sources), design.golden.pixels(dataset)
+    expected = Future[Answers]()
+    expected.set_result(design.golden.reference.answers(dataset, pixels))
+    agreement = Agreement(design, dataset, expected)
+    size = max(_FEWEST_PER_TRANSFER, _CYCLES_PER_TRANSFER // planned.interval)
+    # The time between two answers takes two images, if need be the same one.
+    order = np.resize(np.arange(len(dataset)), max(2, len(dataset)))
+    transfers = np.array_split(order, -(-len(order) // size))
+    interval = latency = resets = 0
+
+    with closing(Simulation(model, sources, blueprint)) as simulation:
+
+        def run(images: NDArray[np.intp], stall_seed: int | None = None) -> list[int]:
+            done = simulation.transfer(design.pack(pixels[images]), stall_seed=stall_seed)
+            agreement.add(Answered(images, design.output.unpack(done.answers)))
+            return list(map(int, done.cycles))
+
+        for number, images in enumerate(transfers):
+            cycles = run(images)
+            interval, latency = max(interval, int(np.diff(cycles).max())), max(latency, cycles[0])
+            if stress:
+                run(images, stall_seed=number)
+            on_progress(int(images[-1]) + 1)
+        if stress:
+            stages = np.array(blueprint.pipeline.stage_cycles)
+            enough_for_every_stage = design.pack(pixels[np.resize(order, len(stages))])
+            for cycle in stages.cumsum() - np.random.RandomState(0).randint(stages - 1):
+                simulation.interrupt(enough_for_every_stage, int(cycle))
+                resets += 1
+                run(order[[resets % len(order)]])
+    checked, counted = int(agreement.answers.sum()), Timing(interval, latency)
+    return Verification(model, checked, agreement.mismatches(), resets, counted)
