@@ -14,13 +14,15 @@ from benchmarks.figure import Figure, at_least, at_most
 from benchmarks.peers import best_qonnx_batch, qonnx_executor
 from harness.config.lab import LabConfig
 from harness.data.choose import open_dataset
-from harness.designs.evaluation import evaluate, host_side
+from harness.designs.evaluation import evaluate
+from harness.designs.host_side import host_side
 
 _SECOND_START = """
 import time, numpy
 from harness.config.lab import Lab
 from harness.data.synthetic import synthetic_set
-from harness.designs.evaluation import classifier, host_side
+from harness.designs.evaluation import classifier
+from harness.designs.host_side import host_side
 from pathlib import Path
 golden = host_side(Lab(Path("boards.toml")).design("finn"), synthetic_set())
 golden.network

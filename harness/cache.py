@@ -31,6 +31,10 @@ def content_key(*parts: str | bytes | NDArray[Any]) -> str:
     return key.hexdigest()
 
 
+def files_key(files: dict[str, bytes]) -> str:
+    return content_key(*(part for file in sorted(files.items()) for part in file))
+
+
 def cached_array(shelf: str, key: str, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
     """The array stored under `key`. Processes that miss together compute it once between them."""
     path = cache_folder() / shelf / f"{key}.npy"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import importlib
 import os
 import signal
 import sys
@@ -14,10 +15,7 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from . import buffers, dma_mark, flashing, inventory, sensors, system, uploads
-from .drivers.axi_dma import AxiDmaDriver
 from .drivers.base import Driver
-from .drivers.iodma import IodmaDriver
-from .drivers.user import UserDriver
 from .hooks import blaming_user, load_hook
 from .images import ImageStore
 from .link import Link
@@ -169,9 +167,10 @@ class Agent:
 
 
 def _driver(spec: dict[str, Any], folder: Path, overlay: Any) -> Driver:
-    if spec["kind"] == "finn":
-        return IodmaDriver(spec, folder)
-    return AxiDmaDriver(spec) if spec["kind"] == "axi-dma" else UserDriver(spec, folder, overlay)
+    module, name = spec["class"].split(":")
+    driver_class = getattr(importlib.import_module(f".drivers.{module}", __package__), name)
+    driver: Driver = driver_class(spec, folder, overlay)
+    return driver
 
 
 def _require_id(label: str, address: int, value: int) -> None:

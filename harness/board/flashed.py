@@ -14,8 +14,7 @@ from harness.board.connection import BoardConnection
 from harness.board.flash_plan import files_to_upload, flash_plan
 from harness.cache import content_key
 from harness.designs.design import Design
-from harness.designs.golden_side import require_fit
-from harness.designs.wiring import FinnWiring
+from harness.designs.host_side import require_fit
 from harness.errors import UsageError
 
 _CHUNK_BYTES = 256 << 10
@@ -56,7 +55,7 @@ class FlashedDesign:
         self.paced_fps = self.clock_mhz * 1e6 / int(cycles) if cycles and self.clock_mhz else None
         """The true rate of a simulated fabric that has one."""
         self.calibrated = known
-        if isinstance(design.wiring, FinnWiring) and design.wiring.runtime_weights:
+        if design.needs_flush_after_flash:
             # FINN's weight streamers have read ahead; one inference flushes out the old values.
             self.stream(self._blank_image(), 1, _ignore, expected=self._declared_time())
 

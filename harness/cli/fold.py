@@ -41,21 +41,16 @@ def fold(
     from harness.xnor.network.cycles import layer_cycles
     from harness.xnor.network.folding import fewest_lanes, finn_config
 
-    if not all(
-        0 < number < math.inf for number in (clock_mhz, 1 if target_fps is None else target_fps)
-    ):
+    if not all(0 < number < math.inf for number in (clock_mhz, target_fps) if number is not None):
         raise UsageError("--clock-mhz and --target-fps have to be above 0.", "Correct them.")
     network, pairs = _open(model, boards_file, settings or [])
     if bool(folding) == bool(target_fps) and (folding or not pairs):
         raise UsageError("There is no one folding to work with.", "Give --folding or --target-fps.")
     hertz, layers = clock_mhz * 1e6, network.layers
-    pairs = (
-        fewest_lanes(layers, hertz / target_fps)
-        if target_fps
-        else _pairs(folding)
-        if folding
-        else pairs
-    )
+    if target_fps:
+        pairs = fewest_lanes(layers, hertz / target_fps)
+    elif folding:
+        pairs = _pairs(folding)
     cycles = layer_cycles(layers, pairs)
     slowest = max(range(len(cycles)), key=lambda at: cycles[at].interval)
     bound, estimate = hertz / max(each.busy for each in cycles), hertz / cycles[slowest].interval
@@ -83,7 +78,7 @@ def fold(
             f"{at + 1}",
             f"{layer.fan_in} to {layer.filters}",
             *(f"{n:,}" for n in (layer.positions, *each)),
-            "slowest" * (at == slowest),
+            "slowest" if at == slowest else "",
         ]
         for at, (layer, each) in enumerate(zip(layers, cycles, strict=True))
     ]
@@ -110,7 +105,7 @@ def _open(name: str, boards_file: Path, settings: list[str]) -> tuple["BinaryNet
     from harness.config.lab import LabConfig
     from harness.data.layout import InputScale
     from harness.golden.model import OnnxModel
-    from harness.xnor.network.from_graph import NotBinaryError, binary_network
+    from harness.xnor.binary import NotBinaryError, network_of
 
     path, folding = Path(name), []
     if not (path.suffix.lower() == ".onnx" or path.is_file()):
@@ -118,10 +113,10 @@ def _open(name: str, boards_file: Path, settings: list[str]) -> tuple["BinaryNet
         if design.model is None:
             raise UsageError(f"The design {name} has no `model`.", "Name a QONNX file.")
         path, folding = design.model, list(design.folding or ())
-    try:
-        # Cycles follow from the layers' shapes, so any range of inputs will do.
-        return binary_network(OnnxModel(path).graph, InputScale((0, 255), (0, 1))), folding
-    except NotBinaryError as reason:
+    # Cycles follow from the layers' shapes, so any range of inputs will do.
+    network = network_of(OnnxModel(path), InputScale((0, 255), (0, 1)))
+    if isinstance(network, NotBinaryError):
         raise UsageError(
-            f"{path} is no chain of binary layers: {reason}.", "Use FINN's own estimate reports."
-        ) from None
+            f"{path} is no chain of binary layers: {network}.", "Use FINN's own estimate reports."
+        )
+    return network, folding

@@ -44,6 +44,9 @@ Fault = Literal[
     "disk-full",
 ]
 
+FabricKind = Literal["engine", "rtl", "golden answers", "hook", "empty"]
+"""What computes a simulated board's answers. It is "empty" after an unknown bitstream."""
+
 RTL_FABRIC = "RTL under Verilator"
 """What a simulated board with `fabric = "rtl"` says computes its answers."""
 

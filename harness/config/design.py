@@ -1,7 +1,7 @@
 """A [designs.NAME] table."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import (
@@ -28,13 +28,21 @@ from harness.config.values import (
     parse_hook,
 )
 
-_KEYS_OF_KINDS = {
-    "package": ("finn",),
-    "folding": ("finn",),
-    "bitstream": ("axi-dma", "python"),
-    "stream": ("axi-dma", "python"),
-    "driver": ("python",),
-    "style": ("axi-dma",),
+
+class KindEntry(NamedTuple):
+    """What the boards file needs to know of a kind of design, without loading its module."""
+
+    implementation: str
+    """Its class in harness.designs.kinds, as "module:Class"."""
+    keys: tuple[str, ...]
+    """A key that any kind lists here is refused for the kinds that do not."""
+    required: tuple[str, ...] = ()
+
+
+KINDS = {
+    "finn": KindEntry("finn:Finn", ("package", "folding")),
+    "axi-dma": KindEntry("axi_dma:AxiDma", ("bitstream", "stream", "style")),
+    "python": KindEntry("python:Python", ("bitstream", "stream", "driver"), required=("driver",)),
 }
 
 Style = Literal["paper", "fast"]
@@ -82,6 +90,12 @@ class SimulationConfig(Table):
     tlast: Literal["batch", "image"] | None = None
 
 
+def _known_kind(name: str) -> str:
+    if name not in KINDS:
+        raise ValueError(f"should be one of {', '.join(map(repr, KINDS))}")
+    return name
+
+
 def _preprocess(text: Any, info: ValidationInfo) -> str | Hook:
     if text in ("none", "clahe-y"):
         return str(text)
@@ -117,7 +131,7 @@ def _one_or_more(value: Any) -> Any:
 
 
 class DesignConfig(Table):
-    kind: Literal["finn", "axi-dma", "python"]
+    kind: Annotated[str, AfterValidator(_known_kind)]
 
     package: LabPath | None = None
     bitstream: LabPath | None = None
@@ -126,6 +140,10 @@ class DesignConfig(Table):
     setup: LabHook | None = None
     files: tuple[LabPath, ...] = ()
     timeout_s: PositiveFloat = 10
+    clock_mhz: PositiveFloat | None = None
+    """The accelerator's clock. By default it is the one in the .hwh."""
+    batch: PositiveInt | None = None
+    """Images in each transfer. By default the harness chooses it from the design's speed."""
 
     style: Style | None = None
     """Of the accelerator that `harness rtl` generates for the model."""
@@ -155,11 +173,13 @@ class DesignConfig(Table):
 
     @model_validator(mode="after")
     def _keys_fit_together(self) -> Self:
-        for key, kinds in _KEYS_OF_KINDS.items():
-            if key in self.model_fields_set and self.kind not in kinds:
+        own = KINDS[self.kind]
+        for key in (key for kind in KINDS.values() for key in kind.keys):
+            if key in self.model_fields_set and key not in own.keys:
                 raise ValueError(f'is of the kind "{self.kind}", which takes no `{key}`')
-        if self.kind == "python" and self.driver is None:
-            raise ValueError('needs `driver = "file.py:Class"`')
+        for key in own.required:
+            if getattr(self, key) is None:
+                raise ValueError(f'is of the kind "{self.kind}", which needs a `{key}`')
         if self.model is None and self.golden is None:
             raise ValueError("needs a `model` or a `golden` to compare the board's answers with")
         if self.style and self.model is None:

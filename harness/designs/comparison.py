@@ -1,17 +1,15 @@
 """How a design's answers will be compared, from what it declares."""
 
 from harness.config.design import DesignConfig
-from harness.designs.golden_side import GoldenSide
+from harness.designs.host_side import HostSide
 from harness.designs.packing import StreamFormat
 from harness.errors import UsageError
 from harness.golden.answers import Comparison
 
 
-def declared_comparison(
-    config: DesignConfig, golden: GoldenSide, output: StreamFormat
-) -> Comparison:
+def declared_comparison(config: DesignConfig, golden: HostSide, output: StreamFormat) -> Comparison:
     compare, reference, expected = config.compare, golden.reference, golden.probe.scores
-    source = reference.source.label
+    source = reference.label
     wanted = output.values if expected is None else expected.shape[1]
     gives_class = output.values == 1 and (expected is None or wanted > 1)
     if not gives_class and output.values < wanted:

@@ -6,37 +6,40 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from harness.cache import files_key
 from harness.config.design import DesignConfig
 from harness.data.dataset import Preprocess
 from harness.data.layout import arrange
 from harness.designs.bitstream import Bitstream
-from harness.designs.golden_side import GoldenSide
-from harness.designs.handoff import Handoff
+from harness.designs.handoff import Handoff, Ip
 from harness.designs.hook_files import HookFiles
+from harness.designs.host_side import HostSide
+from harness.designs.kinds.base import DmaInterface, Formats, Kind
 from harness.designs.packing import StreamFormat
-from harness.designs.wiring import AxiDmaWiring, FinnWiring
 from harness.golden.answers import Comparison
 from harness.record.build import Build, BuildReports
-from harness.xnor.network.cycles import Timing
-from harness.xnor.rtl.folder import holds_sources, read_sources, sources_key
+from harness.timing import Timing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Design:
     name: str
     config: DesignConfig
-    golden: GoldenSide
+    kind: Kind[Any]
+    golden: HostSide
     comparison: Comparison
     bitstream: Bitstream
     handoff: Handoff
     hooks: HookFiles
-    wiring: FinnWiring | AxiDmaWiring | None
+    interface: DmaInterface | None
     """None where the user's driver talks to the hardware in some other way."""
     input: StreamFormat
     output: StreamFormat
     """Both as the agent gets and returns them."""
     reports: BuildReports
     timing: Timing | None
+    rtl: dict[str, bytes] | None
+    """The files in the design's `rtl` folder, as they were when the design was prepared."""
 
     def __repr__(self) -> str:
         return f"<Design {self.name}>"
@@ -46,10 +49,31 @@ class Design:
         return self.golden.preprocess
 
     @property
+    def formats(self) -> Formats:
+        return Formats(self.input, self.output)
+
+    @property
+    def runs_user_code(self) -> bool:
+        return self.kind.runs_user_code
+
+    @property
+    def needs_flush_after_flash(self) -> bool:
+        """Weight streamers read ahead, so the first image after a flash meets the old weights."""
+        return bool(self.interface and self.interface.runtime_weights)
+
+    @property
+    def weights(self) -> dict[str, bytes]:
+        return self.interface.weights if self.interface else {}
+
+    @property
+    def dmas(self) -> tuple[Ip, ...]:
+        return self.interface.dmas if self.interface else ()
+
+    @property
     def clock_source(self) -> tuple[str, float] | None:
         """The processor's clock that drives the accelerator, and a clocking wizard's factor."""
         clocks = self.handoff.clocks_mhz
-        ip = self.wiring.dmas[0] if self.wiring else next(iter(self.handoff.ips.values()), None)
+        ip = next(iter(self.dmas or self.handoff.ips.values()), None)
         if ip is None or ip.clock_mhz is None or not clocks:
             return None
         source = self.handoff.clock_nets.get(ip.clock or "", min(clocks))
@@ -65,19 +89,17 @@ class Design:
         return self.input.pack(arranged)
 
     def build_record(self) -> Build:
-        named = bool(self.config.package or self.config.bitstream)
+        named = self.kind.build_path is not None
         contents = {"hwh": self.handoff.content, **self.hooks.files}
-        if isinstance(self.wiring, FinnWiring):
-            contents |= {f"weights {w.name}": w.content for w in self.wiring.runtime_weights}
-            contents |= {f"weights {w.dma.name}": w.content for w in self.wiring.weight_streams}
+        contents |= {f"weights {name}": content for name, content in self.weights.items()}
         hashes = {"bitstream": self.bitstream.sha256}
         hashes |= {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
         if self.golden.model:
             hashes["model"] = self.golden.model.sha256
         if self.config.golden:
-            hashes["golden"] = self.golden.reference.source.sha256
-        if self.config.rtl and holds_sources(self.config.rtl):
-            hashes["rtl"] = sources_key(read_sources(self.config.rtl))
+            hashes["golden"] = self.golden.reference.sha256
+        if self.rtl:
+            hashes["rtl"] = files_key(self.rtl)
         hashes["preprocess"] = hashlib.sha256(self.preprocess.key.encode()).hexdigest()
         return Build(
             kind=self.config.kind,

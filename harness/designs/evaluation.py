@@ -1,6 +1,5 @@
 """A design's accuracy on the host, with no board."""
 
-import math
 import os
 import time
 from collections.abc import Callable
@@ -12,14 +11,12 @@ from numpy.typing import NDArray
 
 from harness.config.design import DesignConfig
 from harness.data.dataset import Dataset
-from harness.data.layout import arrange
-from harness.designs.finn_package import FinnPackage
-from harness.designs.golden_side import GoldenSide, open_golden_side
+from harness.designs.host_side import HostSide, host_side
 from harness.errors import UsageError
 from harness.golden.answers import classes_of
 from harness.golden.last_layer import find_last_layer
-from harness.golden.sources import FileSource
-from harness.xnor.network.layers import BinaryNetwork
+from harness.golden.sources import FileReference
+from harness.xnor.binary import BinaryNetwork, open_engine
 
 Engine = Literal["golden", "xnor"]
 Classify = Callable[[NDArray[Any]], NDArray[np.int64]]
@@ -39,7 +36,7 @@ class Evaluation(NamedTuple):
 def evaluate(config: DesignConfig, dataset: Dataset, engine: Engine, *, cache: bool) -> Evaluation:
     golden = host_side(config, dataset)
     pixels, classify = golden.pixels(dataset, cache=cache), classifier(golden, engine)
-    is_file = engine == "golden" and isinstance(golden.reference.source, FileSource)
+    is_file = engine == "golden" and isinstance(golden.reference, FileReference)
     looks_up = is_file or (cache and engine == "golden")
     # An answer from the cache says nothing of speed, so then a part of the set is run for that.
     timed = pixels[:0] if is_file else pixels[:_TIMED_BESIDE_CACHE] if looks_up else pixels
@@ -55,25 +52,17 @@ def evaluate(config: DesignConfig, dataset: Dataset, engine: Engine, *, cache: b
     return Evaluation(len(dataset), correct, dataset.accuracy_of(classes), rate, len(timed))
 
 
-def host_side(config: DesignConfig, dataset: Dataset) -> GoldenSide:
-    shapes = FinnPackage(config.package).shapes() if config.package else None
-    return open_golden_side(config, dataset, shapes, threads=0)
-
-
-def classifier(golden: GoldenSide, engine: Engine) -> Classify:
+def classifier(golden: HostSide, engine: Engine) -> Classify:
     if engine == "golden":
         return lambda pixels: golden.reference.infer(pixels).classes
     if not isinstance(golden.network, BinaryNetwork):
         raise UsageError(
             f"The XNOR engine cannot run this model: {golden.network}.", "Use --engine golden."
         )
-    from harness.xnor.engine.xnor import XnorEngine
-
     assert golden.model is not None
-    last, places = find_last_layer(golden.model.graph), np.arange(math.prod(golden.image_shape))
-    in_model = arrange(places.reshape(1, *golden.image_shape), golden.model.input_shape)
-    assert last is not None and in_model is not None
+    last = find_last_layer(golden.model.graph)
+    assert last is not None
     # It reads the images as they lie, which saves a pass over them.
-    order = in_model.ravel()[golden.network.input_order]
-    xnor, threads = XnorEngine(replace(golden.network, input_order=order)), os.cpu_count() or 1
+    order = golden.places_in_image(golden.model.input_shape)[golden.network.input_order]
+    xnor, threads = open_engine(replace(golden.network, input_order=order)), os.cpu_count() or 1
     return lambda pixels: classes_of(last.dot_to_scores(xnor.dot_products(pixels, threads=threads)))

@@ -3,6 +3,7 @@
 import io
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +47,7 @@ class FinnPackage:
                 return bitstream, handoff
         raise UsageError(f"{bitstreams[0]} has no .hwh of the same name beside it.", _COPY_AGAIN)
 
+    @cached_property
     def shapes(self) -> IoShapes:
         """The driver's own description counts before any that a user's module holds."""
         for pattern in (r"settings\.json", r"driver\.py", r".*\.py"):
@@ -67,6 +69,7 @@ class FinnPackage:
             _COPY_AGAIN,
         )
 
+    @cached_property
     def weights(self) -> FinnWeights:
         weights = FinnWeights({}, {})
         for file in self._files:

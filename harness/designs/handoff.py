@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 from harness.errors import UsageError
 from harness.userfiles import refuse_lfs_pointer
 
-_PROCESSORS = ("zynq_ultra_ps_e", "processing_system7")
+PROCESSORS = ("zynq_ultra_ps_e", "processing_system7")
 _FABRIC_CLOCK = re.compile(r"(?:pl_clk|FCLK_CLK)([0-3])")
 
 
-class Window(NamedTuple):
+class AddressRange(NamedTuple):
     base: int
     size: int
 
@@ -24,7 +24,7 @@ class Ip:
     type: str
     parameters: dict[str, str]
     """With names in lower case."""
-    windows: dict[str, Window]
+    windows: dict[str, AddressRange]
     """Where the processor finds each of its slave interfaces."""
     stream_bits: dict[str, int]
     """The width of each tdata port: "in" and "out", as the IP sees them."""
@@ -35,7 +35,7 @@ class Ip:
     clock_mhz: float | None
 
     @property
-    def window(self) -> Window:
+    def window(self) -> AddressRange:
         return next(iter(self.windows.values()))
 
 
@@ -50,10 +50,15 @@ class Handoff:
     ips: dict[str, Ip]
     """Those that the processor can address."""
 
-    def find(self, name: str) -> Ip | None:
-        """By its path, or by its own name where no other IP has that."""
+    def ip(self, name: str, wanted_by: str = "The design") -> Ip:
+        """Finds an IP by its path, or by its own name where no other IP has that."""
         namesakes = [ip for ip in self.ips.values() if ip.name.rpartition("/")[2] == name]
-        return self.ips.get(name) or (namesakes[0] if len(namesakes) == 1 else None)
+        if name not in self.ips and len(namesakes) != 1:
+            raise UsageError(
+                f"{wanted_by} names the IP {name}, which {self.label} does not map.",
+                f"It maps {', '.join(self.ips) or 'none'}.",
+            )
+        return self.ips.get(name) or namesakes[0]
 
 
 def parse_handoff(label: str, content: bytes) -> Handoff:
@@ -63,7 +68,7 @@ def parse_handoff(label: str, content: bytes) -> Handoff:
         root = ElementTree.fromstring(content)
         system = root.find("SYSTEMINFO")
         modules = root.findall("MODULES/MODULE")
-        processor = next((m for m in modules if m.get("MODTYPE") in _PROCESSORS), None)
+        processor = next((m for m in modules if m.get("MODTYPE") in PROCESSORS), None)
         if system is None or processor is None:
             raise UsageError(f"{label} describes no block design with a Zynq processor.", fix)
         clocks = {
@@ -101,7 +106,7 @@ def _ip(module: ElementTree.Element, processor: ElementTree.Element) -> Ip:
             for parameter in module.findall("PARAMETERS/PARAMETER")
         },
         windows={
-            span.get("SLAVEBUSINTERFACE", ""): Window(low, high - low + 1)
+            span.get("SLAVEBUSINTERFACE", ""): AddressRange(low, high - low + 1)
             for span in processor.iter("MEMRANGE")
             if span.get("INSTANCE") == instance
             for low, high in [_bounds(span)]

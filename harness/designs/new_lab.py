@@ -75,7 +75,7 @@ def _describe_package(folder: Path, package: Path, model: Path | None) -> str:
         return json.dumps(relative.replace("${", "$${"), ensure_ascii=False)
 
     contents = FinnPackage(package)
-    contents.shapes()
+    _ = contents.shapes  # refuses a folder whose driver cannot be read
     file, _ = contents.bitstream_and_handoff()
     part = parse_bitstream(str(file), file.read()).part
     build = package.resolve().parent

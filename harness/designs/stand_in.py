@@ -27,7 +27,7 @@ class Block:
 
 
 def axi_dma(
-    input_bits: int, output_bits: int, *, name: str = "axi_dma_0", length_bits: int = 26
+    input_bits: int, output_bits: int, *, name: str | None = None, length_bits: int = 26
 ) -> Block:
     parameters = {
         "c_include_sg": 0,
@@ -38,21 +38,14 @@ def axi_dma(
         "c_m_axi_s2mm_data_width": 64,
     }
     streams = {"m_axis_mm2s_tdata": input_bits, "s_axis_s2mm_tdata": output_bits}
-    return Block(name, "axi_dma", streams, parameters, (_LOW_DDR,))
+    return Block(name or "axi_dma_0", "axi_dma", streams, parameters, (_LOW_DDR,))
 
 
 def finn_dmas(input_bits: int, output_bits: int) -> list[Block]:
+    sends, receives = {"m_axis_0_tdata": input_bits}, {"s_axis_0_tdata": output_bits}
     return [
-        Block(
-            "idma0", "StreamingDataflowPartition_0", {"m_axis_0_tdata": input_bits}, {}, (_LOW_DDR,)
-        ),
-        Block(
-            "odma0",
-            "StreamingDataflowPartition_2",
-            {"s_axis_0_tdata": output_bits},
-            {},
-            (_LOW_DDR,),
-        ),
+        Block("idma0", "StreamingDataflowPartition_0", sends, reach=(_LOW_DDR,)),
+        Block("odma0", "StreamingDataflowPartition_2", receives, reach=(_LOW_DDR,)),
     ]
 
 

@@ -18,7 +18,7 @@ from harness.diagnose.resend import Resent, send_again
 from harness.diagnose.ties import threshold_tie
 from harness.diagnose.variants import Variant, variants_of
 from harness.errors import HarnessError, UsageError
-from harness.golden.sources import FileSource
+from harness.golden.sources import FileReference
 from harness.record.result import Diagnosis
 
 _Hypotheses = Callable[[], Iterable[Finding | None]]
@@ -51,7 +51,7 @@ def explain_mismatches(
 ) -> Explanation:
     """The host tests its hypotheses while the board gets the images again."""
     findings, finished = list[Finding](), threading.Event()
-    has_model = not isinstance(case.design.golden.reference.source, FileSource)
+    has_model = not isinstance(case.design.golden.reference, FileReference)
 
     def on_host() -> None:
         with suppress(OutOfTimeError):

@@ -13,7 +13,7 @@ import numpy as np
 from harness.diagnose.case import Case, Finding, Images
 from harness.golden.answers import Answers
 from harness.golden.rounding import threshold_margins
-from harness.golden.sources import ModelSource
+from harness.golden.sources import ModelReference
 
 _NUDGE_IN_STEPS = 0.02
 _ROUNDS = 6
@@ -22,7 +22,7 @@ _IMAGES_A_ROUND = 12
 
 def threshold_tie(case: Case) -> Iterator[Finding | None]:
     golden = case.design.golden
-    if golden.model is None or not isinstance(golden.reference.source, ModelSource):
+    if golden.model is None or not isinstance(golden.reference, ModelReference):
         return
     margins = threshold_margins(golden.model.graph, golden.reference.inputs)
     layers = [layer for layer in margins if layer.at_risk]
@@ -30,7 +30,9 @@ def threshold_tie(case: Case) -> Iterator[Finding | None]:
     if not doubtful:
         return
     offsets = {layer.tensor: np.zeros(layer.channels.shape, np.float32) for layer in layers}
-    reference = golden.reference.varied(source=ModelSource(golden.model, 1, offsets))
+    reference = ModelReference(
+        golden.model, golden.reference.inputs, golden.reference.units, offsets=offsets
+    )
 
     def predict(directions: list[int], images: Images) -> Answers:
         for (layer, channel), direction in zip(doubtful, directions, strict=True):

@@ -18,7 +18,7 @@ from harness.errors import UsageError
 from harness.golden.answers import Answers
 from harness.golden.model import OnnxModel
 from harness.golden.reference import Reference
-from harness.golden.sources import ModelSource
+from harness.golden.sources import ModelReference
 from harness.record.result import Cause
 
 _Pixels = NDArray[Any]
@@ -162,8 +162,7 @@ def _other_models(case: Case, others: Mapping[str, DesignConfig]) -> Iterator[Va
         model, board = others[name].model, reference.inputs.board
         assert model is not None
         inputs = InputScale(board, others[name].input_range or board)
-        source = ModelSource(OnnxModel(model), threads=1)
-        return Reference(source, own, inputs, float_output=reference.float_output)
+        return ModelReference(OnnxModel(model), inputs, reference.units)
 
     firsts = {
         (other.model, other.input_range): name for name, other in reversed(list(others.items()))

@@ -1,12 +1,27 @@
 """What a design should answer, and how a board's answers are held to that."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harness.golden.graph import Affine
+from harness.golden.last_layer import LastLayer, ScoreForm
+
+
+class Units(NamedTuple):
+    """How the board expresses a score."""
+
+    is_float: bool = False
+    fraction_bits: int | None = None
+    declared_form: ScoreForm | None = None
+    """The design's `scores`."""
+    binary_form: ScoreForm = "dot"
+    """That of a binary last layer, where the design declares none."""
+
+    def form(self, last_layer: LastLayer) -> ScoreForm:
+        return self.declared_form or (self.binary_form if last_layer.binary else "dot")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,40 +1,57 @@
 """Where golden answers come from: a model, the user's function, or a file."""
 
 import hashlib
+import threading
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.config.design import DesignConfig
 from harness.config.values import Hook
-from harness.data.layout import arrange
+from harness.data.dataset import Dataset
+from harness.data.layout import InputScale, arrange
 from harness.errors import UsageError
+from harness.golden.answers import Answers, Units
+from harness.golden.expected_file import read_expected
 from harness.golden.last_layer import find_last_layer, score_tensor
 from harness.golden.model import NO_OFFSETS, Offsets, OnnxModel, Run
+from harness.golden.reference import Reference
 from harness.usercode import UserFunction
 from harness.userfiles import read_user_file
 
 
-class Source(Protocol):
-    @property
-    def label(self) -> str: ...
+def open_reference(
+    config: DesignConfig, model: OnnxModel | None, inputs: InputScale, units: Units, *, threads: int
+) -> Reference:
+    if isinstance(config.golden, Hook):
+        return FunctionReference(config.golden, inputs, units)
+    if config.golden is not None:
+        return FileReference(config.golden, inputs, units)
+    assert model is not None
+    return ModelReference(model, inputs, units, threads)
 
-    @property
-    def sha256(self) -> str: ...
 
-    def rows(self, inputs: NDArray[Any]) -> NDArray[Any]:
-        """For each input a row of scores, or else just its class."""
-
-
-class ModelSource:
+class ModelReference(Reference):
     """Its rows hold the model's scores, and then its last layer's sums if it has such a layer."""
 
-    def __init__(self, model: OnnxModel, threads: int, offsets: Offsets = NO_OFFSETS) -> None:
+    def __init__(
+        self,
+        model: OnnxModel,
+        inputs: InputScale,
+        units: Units,
+        threads: int = 1,
+        offsets: Offsets = NO_OFFSETS,
+    ) -> None:
         self.model, self._threads, self._offsets = model, threads, offsets
-        self.label, self.sha256 = str(model.path), model.sha256
-        self.last_layer = find_last_layer(model.graph)
+        self.label, self.last_layer = str(model.path), find_last_layer(model.graph)
+        super().__init__(inputs, units)
+
+    @property
+    def sha256(self) -> str:
+        return self.model.sha256
 
     def rows(self, inputs: NDArray[Any]) -> NDArray[Any]:
         arranged = arrange(inputs, self.model.input_shape)
@@ -56,8 +73,11 @@ class ModelSource:
         return self.model.runner(tensors, threads=self._threads, offsets=self._offsets)
 
 
-class FunctionSource:
-    def __init__(self, hook: Hook) -> None:
+class FunctionReference(Reference):
+    is_user_code = True
+
+    def __init__(self, hook: Hook, inputs: InputScale, units: Units) -> None:
+        super().__init__(inputs, units)
         self._function = UserFunction(hook)
         self.label = str(hook)
 
@@ -76,12 +96,31 @@ class FunctionSource:
         return rows.reshape(len(rows), -1) if rows.ndim > 1 else rows
 
 
-class FileSource:
-    """It knows images by name, so its rows come from `read_expected`."""
+class FileReference(Reference):
+    """A file of expected outputs, which knows the dataset's images by their names."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, inputs: InputScale, units: Units) -> None:
+        super().__init__(inputs, units)
         self.path, self.label = path, str(path)
-        self.sha256 = hashlib.sha256(read_user_file(path, "file of expected outputs")).hexdigest()
+        self._sha256 = self._hash_now()
+
+    @property
+    def sha256(self) -> str:
+        return self._sha256
+
+    def probe(self, dataset: Dataset, pixels: NDArray[Any]) -> Answers:
+        return self.answers(dataset, pixels)
+
+    def answers(
+        self, dataset: Dataset, pixels: NDArray[Any], cancelled: threading.Event | None = None
+    ) -> Answers:
+        rows = read_expected(self.path, dataset)
+        if self._hash_now() != self._sha256:  # the record would name another file's hash
+            raise UsageError(f"{self.path} has changed during the run.", "Start the run again.")
+        return self._answers(rows[:, 0] if rows.shape[1] == 1 else rows)
+
+    def _hash_now(self) -> str:
+        return hashlib.sha256(read_user_file(self.path, "file of expected outputs")).hexdigest()
 
     def rows(self, inputs: NDArray[Any]) -> NDArray[Any]:
         raise UsageError(

@@ -51,7 +51,7 @@ def work_out(
 
     expected, classes, mismatching = agreement.settle(), agreement.classes, agreement.mismatches()
     p50, p90 = np.percentile(phases.latencies_ms, [50, 90])
-    is_users_driver = design.config.kind == "python"
+    is_users_driver = design.runs_user_code
     rate = throughput(phases, accelerator.capacity, is_users_driver=is_users_driver)
     result = Result(
         board=board.name,

@@ -110,7 +110,7 @@ def run_phases(
         )
 
         probes = Probes(accelerator, pixels, agreement.add)
-        is_users_driver = accelerator.design.config.kind == "python"
+        is_users_driver = accelerator.design.runs_user_code
         other_size = None if is_users_driver else probes.other_size(singles, stream.rows)
         most_driver_share = probes.most_driver_share(stream.rows)
     return Phases(

@@ -11,11 +11,11 @@ from harness.data.choose import open_dataset
 from harness.data.class_folders import loose_images
 from harness.data.dataset import Dataset
 from harness.data.signs import SIGN_NAMES
-from harness.designs.evaluation import classifier, host_side
-from harness.designs.golden_side import GoldenSide
+from harness.designs.evaluation import classifier
+from harness.designs.host_side import HostSide, host_side
 from harness.errors import UsageError
 from harness.record.folder import RunFolder
-from harness.xnor.network.layers import BinaryNetwork
+from harness.xnor.binary import BinaryNetwork
 
 
 class Classified(NamedTuple):
@@ -64,7 +64,7 @@ def _on_board(
             return classes.tolist(), rig.identity.simulated
 
 
-def _class_names(lab: LabConfig, golden: GoldenSide) -> Sequence[str]:
+def _class_names(lab: LabConfig, golden: HostSide) -> Sequence[str]:
     if lab.dataset not in (None, "gtsrb", "synthetic"):
         return open_dataset(lab.dataset, synthetic_by_default=False).class_names
     scores = golden.probe.scores

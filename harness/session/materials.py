@@ -35,7 +35,7 @@ class Golden:
         self._design, self._dataset, self.answers = design, dataset, answers
 
     def __repr__(self) -> str:
-        return f"<Golden {self._design.golden.reference.source.label}>"
+        return f"<Golden {self._design.golden.reference.label}>"
 
     @property
     def classes(self) -> NDArray[np.int64]:

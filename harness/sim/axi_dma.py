@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from harness.designs.wiring import AxiDmaWiring
+from harness.designs.kinds.axi_dma import AxiDmaInterface
 from harness.sim.ddr import Ddr
 from harness.sim.fabric import Fabric, NotBefore
 from harness.sim.registers import Word
@@ -31,7 +31,7 @@ class _Channel:
 
 
 class AxiDma:
-    def __init__(self, ddr: Ddr, fabric: Fabric, wiring: AxiDmaWiring) -> None:
+    def __init__(self, ddr: Ddr, fabric: Fabric, wiring: AxiDmaInterface) -> None:
         self._ddr, self._fabric, self._wiring = ddr, fabric, wiring
         self._send, self._receive = _Channel(), _Channel()
 

@@ -9,19 +9,14 @@ from harness.config.board import BoardConfig
 from harness.data.layout import arrange
 from harness.designs.design import Design
 from harness.designs.packing import StreamFormat
-from harness.designs.wiring import AxiDmaWiring, axi_stream_format
 from harness.errors import UsageError
 from harness.golden.answers import Answers
 from harness.golden.graph import affine
 from harness.golden.last_layer import find_last_layer
-from harness.golden.reference import score_form
-from harness.sim.faults import with_flipped_weight
-from harness.sim.spec import FabricSpec, GoldenLogic, RtlLogic, XnorLogic
+from harness.sim.spec import FabricSpec, GoldenLogic, XnorLogic
 from harness.usercode import UserFunction
-from harness.xnor.generated import blueprint_of, sources_of
-from harness.xnor.network.layers import BinaryNetwork
-from harness.xnor.rtl.simulation import Simulation
-from harness.xnor.rtl.verilator import compile_model
+from harness.xnor.binary import BinaryNetwork, with_flipped_weight
+from harness.xnor.generated import CompiledRtl, blueprint_of, compile_rtl
 
 KnownAnswers = Callable[[], tuple[NDArray[Any], Answers]]
 """The dataset's pixels and golden answers. It may have to wait for them."""
@@ -29,7 +24,7 @@ KnownAnswers = Callable[[], tuple[NDArray[Any], Answers]]
 
 def require_simulable(design: Design, boards: Iterable[BoardConfig] = ()) -> None:
     simulation = design.config.simulation
-    if design.wiring is None and simulation.on_write is None:
+    if design.interface is None and simulation.on_write is None:
         raise UsageError(
             f"Design {design.name} has no AXI DMA, so a simulated board cannot know its interface.",
             "Describe its registers with `simulation.on_write`, or run it on a real board.",
@@ -42,26 +37,21 @@ def require_simulable(design: Design, boards: Iterable[BoardConfig] = ()) -> Non
 
 
 def describe(design: Design, known: KnownAnswers, board: BoardConfig | None = None) -> FabricSpec:
-    formats = [design.input, design.output]
-    wiring = None if design.config.simulation.on_write else design.wiring
-    if design.hooks.driver and isinstance(wiring, AxiDmaWiring):
-        formats = [
-            axi_stream_format(wiring, design.config.stream, side, stream.shape)
-            for side, stream in zip(("input", "output"), formats, strict=True)
-        ]
+    interface = None if design.config.simulation.on_write else design.interface
+    formats = design.kind.dma_formats(interface, design.formats)
     source, factor = design.clock_source or ("fclk0", 1.0)
-    logic: XnorLogic | GoldenLogic | RtlLogic | Literal["user"] = "user"
+    logic: XnorLogic | GoldenLogic | CompiledRtl | Literal["user"] = "user"
     if board and board.fabric == "rtl":
         logic = _rtl_logic(design, board)
     elif not design.config.simulation.compute:
-        logic = _logic(design, formats[0], known)
+        logic = _logic(design, formats.input, known)
     return FabricSpec(
         bitstream_sha256=design.bitstream.sha256,
         config=design.config,
         handoff=design.handoff,
-        wiring=wiring,
-        input=formats[0],
-        output=formats[1],
+        interface=interface,
+        input=formats.input,
+        output=formats.output,
         image_order=design.golden.image_places(design.input.shape),
         gives_class=design.comparison.scores is None,
         logic=logic,
@@ -71,7 +61,7 @@ def describe(design: Design, known: KnownAnswers, board: BoardConfig | None = No
 
 
 def _logic(design: Design, stream: StreamFormat, known: KnownAnswers) -> XnorLogic | GoldenLogic:
-    golden, config = design.golden, design.config
+    golden, config, reference = design.golden, design.config, design.golden.reference
     if isinstance(golden.network, BinaryNetwork):
         assert golden.model is not None
         last = find_last_layer(golden.model.graph)
@@ -82,7 +72,7 @@ def _logic(design: Design, stream: StreamFormat, known: KnownAnswers) -> XnorLog
         elif config.compare.fraction_bits is not None:
             to_output = to_model.then(affine(2.0**config.compare.fraction_bits))
         else:
-            is_popcount = score_form(config, last) == "popcount"
+            is_popcount = reference.units.form(last) == "popcount"
             to_output = affine(0.5, last.inputs / 2) if is_popcount else affine()
         # Float scores carry the rounding of the model's own nodes, which only the model has.
         if not design.output.type.is_float or design.comparison.tolerance:
@@ -94,11 +84,13 @@ def _logic(design: Design, stream: StreamFormat, known: KnownAnswers) -> XnorLog
     reason = (
         "its scores are floats" if isinstance(golden.network, BinaryNetwork) else golden.network
     )
-    return GoldenLogic(str(reason), golden.reference.inputs, stream.pack(arranged), answers)
+    return GoldenLogic(
+        str(reason), reference.inputs, reference.units, stream.pack(arranged), answers
+    )
 
 
-def _rtl_logic(design: Design, board: BoardConfig) -> RtlLogic:
-    config, blueprint = design.config, blueprint_of(design)
+def _rtl_logic(design: Design, board: BoardConfig) -> CompiledRtl:
+    config, network = design.config, blueprint_of(design).pipeline.network
     if config.simulation.compute or config.simulation.on_write:
         raise UsageError(
             f'Design {design.name} has `simulation` hooks, and `fabric = "rtl"` runs its Verilog.',
@@ -110,8 +102,7 @@ def _rtl_logic(design: Design, board: BoardConfig) -> RtlLogic:
                 f"The fault weight-bit-flip cannot change design {design.name}'s `rtl` folder.",
                 "Remove `rtl`, or change a bit in one of the folder's weights files yourself.",
             )
-        blueprint = blueprint_of(design, with_flipped_weight(blueprint.pipeline.network))
-    sources = sources_of(config, blueprint)
-    logic = RtlLogic(compile_model(sources), sources, blueprint)
-    Simulation(*logic).close()  # so that a folder that does not fit is the user's mistake, here
+        network = with_flipped_weight(network)
+    logic = compile_rtl(design, network)
+    logic.start().close()  # A folder that does not fit is refused here, before any board starts.
     return logic

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from harness.errors import DesignError
-from harness.sim.spec import FabricSpec, RtlLogic
-from harness.xnor.network.cycles import Timing
+from harness.sim.spec import FabricSpec
+from harness.timing import Timing
+from harness.xnor.generated import CompiledRtl
 
 _NOMINAL_PACE = Timing(10_000, 10_000)
 _THROTTLING = 10
@@ -115,7 +116,7 @@ class Fabric:
         for burst, _ in parts:
             if not burst.answers.done():
                 # To wait for Verilator would stretch 25 s of the board's time to hours.
-                if isinstance(self._spec.logic, RtlLogic):
+                if isinstance(self._spec.logic, CompiledRtl):
                     return NotBefore(now + _VERILATOR_LOOK_S)
                 raise StillComputing(burst.answers)
             if isinstance(error := burst.answers.exception(), DesignError):

@@ -1,14 +1,12 @@
 """The faults that spoil a fabric's answers, each as some real design has had it."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harness.config.board import Fault
 from harness.sim.spec import FabricSpec
-from harness.xnor.network.layers import BinaryNetwork
 
 Answer = Callable[[bytes], bytes]
 """From whole input frames to their outputs."""
@@ -22,16 +20,6 @@ def with_faults(answer: Answer, spec: FabricSpec, faults: Collection[Fault]) -> 
         if fault in faults:
             answer = spoil(answer, spec)
     return answer
-
-
-def with_flipped_weight(network: BinaryNetwork) -> BinaryNetwork:
-    """In the first layer's most balanced filter, where it reaches many images but not all."""
-    first, *others = network.layers
-    assert first.thresholds is not None
-    weights = first.weights.copy()
-    at_mid_grey = weights.sum((1, 2, 3)) * float(network.levels.mean())
-    weights[np.abs(first.thresholds - at_mid_grey).argmin()].flat[first.fan_in // 2] *= -1
-    return replace(network, layers=(replace(first, weights=weights), *others))
 
 
 def _reading_from(places: NDArray[np.intp], answer: Answer, spec: FabricSpec) -> Answer:

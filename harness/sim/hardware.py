@@ -17,7 +17,7 @@ from xml.etree import ElementTree
 from harness.agent.protocol import SIMULATOR_FOLDER
 from harness.config.board import BoardConfig
 from harness.designs.bitstream import parse_bitstream, same_part
-from harness.designs.handoff import parse_handoff
+from harness.designs.handoff import PROCESSORS, parse_handoff
 from harness.sim.board_clock import BoardClock
 from harness.sim.clocks import ClockRegisters
 from harness.sim.ddr import Ddr
@@ -170,7 +170,7 @@ class Hardware:
         processors = {
             module.attrib["INSTANCE"]: module.get("FULLNAME", "")
             for module in ElementTree.fromstring(payload).iter("MODULE")
-            if module.get("MODTYPE") in ("zynq_ultra_ps_e", "processing_system7")
+            if module.get("MODTYPE") in PROCESSORS
         }
         return {"ip_dict": ips, "clocks_mhz": handoff.clocks_mhz, "processors": processors}
 
@@ -190,8 +190,9 @@ class Hardware:
             raise BusError(f"the bitstream is for {bitstream.part}, not {self._part}")
         if spec := self.specs.get(bitstream.sha256):  # any other gives a fabric with nothing in it
             self._design = self._load(spec)
-        description = self._design.logic.description if self._design else "empty"
-        replace_file(self._status / "fabric", f"{description}\n")
+        logic = self._design.logic if self._design else None
+        replace_file(self._status / "fabric", f"{logic.description if logic else 'empty'}\n")
+        replace_file(self._status / "fabric_kind", f"{logic.kind if logic else 'empty'}\n")
         cycles = spec.timing.interval if spec and spec.keeps_its_timing and spec.timing else ""
         replace_file(self._status / "cycles_per_image", f"{cycles}\n")
         replace_file(state, "operating\n")

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 
-from harness.designs.wiring import WeightStream
+from harness.designs.kinds.finn import WeightStream
 from harness.sim.ddr import Ddr
 from harness.sim.fabric import Fabric, NotBefore
 from harness.sim.registers import Word

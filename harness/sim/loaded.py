@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.config.board import Fault
-from harness.designs.handoff import Ip, Window
-from harness.designs.wiring import AxiDmaWiring, FinnWiring, require_ip
+from harness.designs.handoff import AddressRange, Ip
+from harness.designs.kinds.axi_dma import AxiDmaInterface
+from harness.designs.kinds.finn import FinnInterface
 from harness.sim.axi_dma import AxiDma
 from harness.sim.ddr import Ddr
 from harness.sim.fabric import Fabric, FabricEvents
@@ -43,15 +44,13 @@ class LoadedDesign:
         self.shutdown_managers = {
             ip.name: ShutdownManager() for _, ip in self._windows if ip.type in SHUTDOWN_MANAGERS
         }
-        self._devices: dict[str, Device] = {**self._wire(ddr), **self.shutdown_managers}
+        self._devices: dict[str, Device] = {**self._dma_models(ddr), **self.shutdown_managers}
         self._weights_read_ahead = False
         simulation = spec.config.simulation
         self._on_write = simulation.on_write and UserFunction(simulation.on_write)
         if register := spec.config.id_register:
             value = register.value if simulation.id_value is None else simulation.id_value
-            self._memory[require_ip(spec.handoff, register.ip, "").name][register.offset // 4] = (
-                value
-            )
+            self._memory[spec.handoff.ip(register.ip).name][register.offset // 4] = value
 
     def read(self, address: int, now: float) -> Word:
         window, ip = self._decode(address)
@@ -74,37 +73,33 @@ class LoadedDesign:
     def _infer(self, images: NDArray[Any]) -> NDArray[Any]:
         return self.logic.outputs(np.asarray(images).reshape(-1, self._spec.input.values))
 
-    def _decode(self, address: int) -> tuple[Window, Ip]:
+    def _decode(self, address: int) -> tuple[AddressRange, Ip]:
         for window, ip in self._windows:
             if window.base <= address < window.base + window.size:
                 return window, ip
         raise BusError(f"nothing in the design answers at {address:#x}")
 
-    def _wire(self, ddr: Ddr) -> dict[str, Device]:
-        spec, wiring = self._spec, self._spec.wiring
-        if isinstance(wiring, AxiDmaWiring):
-            return {wiring.dma.name: AxiDma(ddr, self.fabric, wiring)}
-        if wiring is None:
+    def _dma_models(self, ddr: Ddr) -> dict[str, Device]:
+        """The model of each DMA's registers, by the DMA's name."""
+        spec, interface = self._spec, self._spec.interface
+        if isinstance(interface, AxiDmaInterface):
+            return {interface.dma.name: AxiDma(ddr, self.fabric, interface)}
+        if not isinstance(interface, FinnInterface):
             return {}
         output = OutputDma(ddr, self.fabric, spec.output.frame_bytes)
-        self._weight_dmas = [WeightDma(ddr, stream) for stream in wiring.weight_streams]
+        self._weight_dmas = [WeightDma(ddr, stream) for stream in interface.weight_streams]
         source = InputDma(ddr, self.fabric, spec.input.frame_bytes, output, self._weight_dmas)
         devices: list[Device] = [source, output, *self._weight_dmas]
-        return {dma.name: device for dma, device in zip(wiring.dmas, devices, strict=True)}
+        return {dma.name: device for dma, device in zip(interface.dmas, devices, strict=True)}
 
     def _answer(self, frames: bytes) -> bytes:
-        """With FINN's weights missing or wrong, the answers are all zeros."""
-        answers, wiring = self.logic.answer(frames), self._spec.wiring
-        if not isinstance(wiring, FinnWiring):
-            return answers
-        written = (
-            self._words[w.window].tobytes().startswith(w.content) for w in wiring.runtime_weights
-        )
+        """With weights missing or wrong, the answers are all zeros."""
+        answers, interface = self.logic.answer(frames), self._spec.interface
+        weights = interface.runtime_weights if interface else ()
+        written = (self._words[w.window].tobytes().startswith(w.content) for w in weights)
         if not (all(written) and all(dma.intact for dma in self._weight_dmas)):
             return bytes(len(answers))
         # The streamers read ahead, so the first image after a write still meets the old weights.
-        stale = self._spec.output.frame_bytes * (
-            self._weights_read_ahead and bool(wiring.runtime_weights)
-        )
+        stale = self._spec.output.frame_bytes if weights and self._weights_read_ahead else 0
         self._weights_read_ahead = False
         return bytes(stale) + answers[stale:]

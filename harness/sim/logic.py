@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.config.board import RTL_FABRIC, Fault
+from harness.config.board import RTL_FABRIC, FabricKind, Fault
 from harness.golden.answers import Answers, classes_of
-from harness.sim.faults import with_flipped_weight
-from harness.sim.spec import FabricSpec, GoldenLogic, RtlLogic, XnorLogic
+from harness.sim.spec import FabricSpec, GoldenLogic, XnorLogic
 from harness.usercode import UserFunction
-from harness.xnor.rtl.simulation import Simulation
+from harness.xnor.binary import open_engine, with_flipped_weight
+from harness.xnor.generated import CompiledRtl
 
 if TYPE_CHECKING:
     from harness.golden.reference import Reference
@@ -34,19 +34,20 @@ class Logic:
         self._recent: deque[tuple[bytes, bytes]] = deque(maxlen=_RECENT_TRANSFERS)
         self.outputs: Callable[[NDArray[Any]], NDArray[Any]]
         """From rows of input values to rows of output values."""
-        self._simulation: Simulation | None = None
-        if isinstance(spec.logic, RtlLogic):
-            self.description = f"{RTL_FABRIC} {spec.logic.model.verilator}"
-            self._simulation = Simulation(*spec.logic)
+        self._simulation = spec.logic.start() if isinstance(spec.logic, CompiledRtl) else None
+        self.kind: FabricKind
+        if isinstance(spec.logic, CompiledRtl):
+            self.kind, self.description = "rtl", f"{RTL_FABRIC} {spec.logic.model.verilator}"
             return
         if isinstance(spec.logic, XnorLogic):
-            self.description = "XNOR engine"
+            self.kind, self.description = "engine", "XNOR engine"
             self.outputs = self._xnor(spec.logic, flip="weight-bit-flip" in faults)
             self.outputs(np.ones((1, spec.input.values), np.int16))  # compiles the kernels now
             return
         if "weight-bit-flip" in faults:
             raise ValueError("the fault weight-bit-flip needs a model that the XNOR engine takes")
         if isinstance(spec.logic, GoldenLogic):
+            self.kind = "golden answers"
             self.description = f"golden answers, because {spec.logic.reason}"
             self.outputs = self._golden_outputs
             known = spec.output.pack(self._as_outputs(spec.logic.known_answers))
@@ -54,7 +55,7 @@ class Logic:
         else:
             assert spec.config.simulation.compute is not None
             compute = UserFunction(spec.config.simulation.compute)
-            self.description = f"{compute.hook.file.name}:{compute.hook.name}"
+            self.kind, self.description = "hook", f"{compute.hook.file.name}:{compute.hook.name}"
             self.outputs = lambda rows: self._padded(
                 compute(rows.reshape(-1, *spec.input.shape), memory)
             )
@@ -97,9 +98,7 @@ class Logic:
         }
 
     def _xnor(self, logic: XnorLogic, *, flip: bool) -> Callable[[NDArray[Any]], NDArray[Any]]:
-        from harness.xnor.engine.xnor import XnorEngine  # numba takes a while to load
-
-        engine = XnorEngine(with_flipped_weight(logic.network) if flip else logic.network)
+        engine = open_engine(with_flipped_weight(logic.network) if flip else logic.network)
 
         def outputs(rows: NDArray[Any]) -> NDArray[Any]:
             dot_products = engine.dot_products(rows.take(logic.model_order, axis=1))
@@ -116,13 +115,13 @@ class Logic:
 
     @cached_property
     def _reference(self) -> "Reference":
-        from harness.golden.model import OnnxModel
-        from harness.golden.reference import Reference, open_source
+        from harness.golden.model import OnnxModel  # onnx would slow down every board's start
+        from harness.golden.sources import open_reference
 
-        spec, config = self._spec, self._spec.config
-        assert isinstance(spec.logic, GoldenLogic)
-        source = open_source(config, OnnxModel(config.model) if config.model else None, threads=1)
-        return Reference(source, config, spec.logic.inputs, float_output=spec.output.type.is_float)
+        config, logic = self._spec.config, self._spec.logic
+        assert isinstance(logic, GoldenLogic)
+        model = OnnxModel(config.model) if config.model else None
+        return open_reference(config, model, logic.inputs, logic.units, threads=1)
 
     def _as_outputs(self, answers: Answers) -> NDArray[Any]:
         if self._spec.gives_class:

@@ -1,7 +1,7 @@
 """What a bitstream does. The simulator cannot read that from the bits, so it is told."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,15 +9,13 @@ from numpy.typing import NDArray
 from harness.config.design import DesignConfig
 from harness.data.layout import InputScale
 from harness.designs.handoff import Handoff
+from harness.designs.kinds.base import DmaInterface
 from harness.designs.packing import StreamFormat
-from harness.designs.wiring import AxiDmaWiring, FinnWiring
-from harness.golden.answers import Answers
+from harness.golden.answers import Answers, Units
 from harness.golden.graph import Affine
-from harness.xnor.network.cycles import Timing
-from harness.xnor.network.layers import BinaryNetwork
-from harness.xnor.rtl.blueprint import Blueprint
-from harness.xnor.rtl.top import Sources
-from harness.xnor.rtl.verilator import Model
+from harness.timing import Timing
+from harness.xnor.binary import BinaryNetwork
+from harness.xnor.generated import CompiledRtl
 
 
 @dataclass(frozen=True)
@@ -35,16 +33,9 @@ class GoldenLogic:
 
     reason: str
     inputs: InputScale
+    units: Units
     known_inputs: bytes
     known_answers: Answers
-
-
-class RtlLogic(NamedTuple):
-    """The design's own Verilog, compiled."""
-
-    model: Model
-    sources: Sources
-    blueprint: Blueprint
 
 
 @dataclass(frozen=True)
@@ -52,18 +43,18 @@ class FabricSpec:
     bitstream_sha256: str
     config: DesignConfig
     handoff: Handoff
-    wiring: FinnWiring | AxiDmaWiring | None
+    interface: DmaInterface | None
     input: StreamFormat
     output: StreamFormat
     image_order: NDArray[np.intp]
     """For each value of a preprocessed image, its place in the stream; shaped like the image."""
     gives_class: bool
-    logic: XnorLogic | GoldenLogic | RtlLogic | Literal["user"]
+    logic: XnorLogic | GoldenLogic | CompiledRtl | Literal["user"]
     timing: Timing | None
     clock: tuple[int, float]
     """Which of the processor's clocks drives the accelerator, and by what factor."""
 
     @property
     def keeps_its_timing(self) -> bool:
-        """Verilator takes as long as it takes, and a model of registers answers at once."""
-        return self.wiring is not None and not isinstance(self.logic, RtlLogic)
+        """False for Verilator, which is far slower, and for `on_write`, which answers at once."""
+        return self.interface is not None and not isinstance(self.logic, CompiledRtl)

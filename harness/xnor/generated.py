@@ -1,29 +1,35 @@
-"""A design's accelerator as the generator makes it."""
+"""What the harness uses of the Verilog generator: a design's pipeline, sources and simulation."""
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from harness.config.design import DesignConfig
-from harness.designs.design import Design
-from harness.designs.golden_side import GoldenSide
+from harness.designs.kinds.base import Formats
 from harness.designs.packing import StreamFormat
-from harness.designs.wiring import AxiDmaWiring
 from harness.errors import Problems, UsageError
 from harness.xnor.network.layers import BinaryNetwork
 from harness.xnor.rtl.blueprint import Blueprint, Stream
 from harness.xnor.rtl.folder import read_sources
 from harness.xnor.rtl.pipeline import Pipeline, plan_pipeline
-from harness.xnor.rtl.top import Sources, verilog_sources
+from harness.xnor.rtl.simulation import Simulation
+from harness.xnor.rtl.top import TOP, Sources, verilog_sources
+from harness.xnor.rtl.verilator import Model, compile_model
+
+if TYPE_CHECKING:  # a simulated board imports this module, and starts sooner without these
+    from harness.designs.design import Design
+    from harness.designs.host_side import HostSide
 
 _WIDEST_BEAT_BITS = 1024  # of an AXI DMA
 
 
 def pipeline_of(
     config: DesignConfig,
-    golden: GoldenSide,
-    formats: tuple[StreamFormat, StreamFormat],
+    golden: "HostSide",
+    formats: Formats,
     other_weights: BinaryNetwork | None = None,
 ) -> Pipeline:
-    """The paper's, for a design that has no `style`."""
+    """A design that has no `style` gets the paper's pipeline."""
     if not isinstance(golden.network, BinaryNetwork):
         raise UsageError(
             f"The generator takes a chain of binary layers only, and {golden.network}.",
@@ -31,8 +37,8 @@ def pipeline_of(
         )
     return plan_pipeline(
         other_weights or golden.network,
-        golden.model_places(formats[0].shape),
-        formats[1].values,
+        golden.model_places(formats.input.shape),
+        formats.output.values,
         config.style or "paper",
         config.target_fps,
     )
@@ -46,12 +52,11 @@ def require_style(name: str, config: DesignConfig) -> None:
         )
 
 
-def blueprint_of(design: Design, other_weights: BinaryNetwork | None = None) -> Blueprint:
+def blueprint_of(design: "Design", other_weights: BinaryNetwork | None = None) -> Blueprint:
     config, problems = design.config, Problems()
     require_style(design.name, config)
-    assert isinstance(design.wiring, AxiDmaWiring)
-    pipeline = pipeline_of(config, design.golden, (design.input, design.output), other_weights)
-    beat_bits = design.wiring.dma.stream_bits
+    pipeline = pipeline_of(config, design.golden, design.formats, other_weights)
+    beat_bits = design.dmas[0].stream_bits
     given = _stream("input", design.input, beat_bits["out"], problems)
     sent = _stream("output", design.output, beat_bits["in"], problems)
     _check_scores(design, pipeline.layers[-1].layer.fan_in, problems)
@@ -69,8 +74,34 @@ def blueprint_of(design: Design, other_weights: BinaryNetwork | None = None) -> 
     )
 
 
-def sources_of(config: DesignConfig, blueprint: Blueprint) -> Sources:
-    return read_sources(config.rtl) if config.rtl else verilog_sources(blueprint)
+def read_rtl(config: DesignConfig) -> Sources | None:
+    return read_sources(config.rtl) if config.rtl else None
+
+
+def sources_of(design: "Design", blueprint: Blueprint) -> Sources:
+    if design.config.rtl and not design.rtl:
+        raise UsageError(
+            f"`rtl` is {design.config.rtl}, which has no {TOP}.v.",
+            "Write it with `harness rtl generate`, or remove `rtl`.",
+        )
+    return design.rtl or verilog_sources(blueprint)
+
+
+class CompiledRtl(NamedTuple):
+    """A design's Verilog, compiled by Verilator."""
+
+    model: Model
+    sources: Sources
+    blueprint: Blueprint
+
+    def start(self) -> Simulation:
+        return Simulation(*self)
+
+
+def compile_rtl(design: "Design", other_weights: BinaryNetwork | None = None) -> CompiledRtl:
+    blueprint = blueprint_of(design, other_weights)
+    sources = sources_of(design, blueprint)
+    return CompiledRtl(compile_model(sources), sources, blueprint)
 
 
 def _stream(side: str, form: StreamFormat, beat_bits: int, problems: Problems) -> Stream:
@@ -84,7 +115,7 @@ def _stream(side: str, form: StreamFormat, beat_bits: int, problems: Problems) -
     return Stream(beat_bits, form.type.bits, per_beat, form.values)
 
 
-def _check_scores(design: Design, fan_in: int, problems: Problems) -> None:
+def _check_scores(design: "Design", fan_in: int, problems: Problems) -> None:
     config, score_type = design.config, design.output.type
     lowest = 0 if config.scores == "popcount" else -fan_in
     is_scaled = score_type.is_float or config.compare.fraction_bits is not None

@@ -13,11 +13,10 @@ from harness.config.design import CompareConfig, DesignConfig
 from harness.data.dataset import Dataset
 from harness.golden.answers import Answers
 from harness.measure.agreement import Agreement, Mismatch
-from harness.xnor.generated import blueprint_of, sources_of
+from harness.timing import Timing
+from harness.xnor.generated import compile_rtl
 from harness.xnor.generation import unbuilt_design
-from harness.xnor.network.cycles import Timing
-from harness.xnor.rtl.simulation import Simulation
-from harness.xnor.rtl.verilator import Model, compile_model
+from harness.xnor.rtl.verilator import Model
 
 _CYCLES_PER_TRANSFER = 1_000_000  # a few seconds
 _FEWEST_PER_TRANSFER = 8
@@ -54,19 +53,18 @@ def verify(
     exact = CompareConfig(fraction_bits=config.compare.fraction_bits)
     strict = config.model_copy(update={"golden": None, "compare": exact})
     design = unbuilt_design(name, strict, dataset)
-    blueprint = blueprint_of(design)
-    sources, planned = sources_of(config, blueprint), blueprint.pipeline.timing
-    model, pixels = compile_model(sources), design.golden.pixels(dataset)
+    rtl, pixels = compile_rtl(design), design.golden.pixels(dataset)
+    pipeline = rtl.blueprint.pipeline
     expected = Future[Answers]()
     expected.set_result(design.golden.reference.answers(dataset, pixels))
     agreement = Agreement(design, dataset, expected)
-    size = max(_FEWEST_PER_TRANSFER, _CYCLES_PER_TRANSFER // planned.interval)
+    size = max(_FEWEST_PER_TRANSFER, _CYCLES_PER_TRANSFER // pipeline.timing.interval)
     # The time between two answers takes two images, if need be the same one.
     order = np.resize(np.arange(len(dataset)), max(2, len(dataset)))
     transfers = np.array_split(order, -(-len(order) // size))
     interval = latency = resets = 0
 
-    with closing(Simulation(model, sources, blueprint)) as simulation:
+    with closing(rtl.start()) as simulation:
 
         def run(images: NDArray[np.intp], stall_seed: int | None = None) -> list[int]:
             done = simulation.transfer(design.pack(pixels[images]), stall_seed=stall_seed)
@@ -80,11 +78,11 @@ def verify(
                 run(images, stall_seed=number)
             on_progress(int(images[-1]) + 1)
         if stress:
-            stages = np.array(blueprint.pipeline.stage_cycles)
+            stages = np.array(pipeline.stage_cycles)
             enough_for_every_stage = design.pack(pixels[np.resize(order, len(stages))])
             for cycle in stages.cumsum() - np.random.RandomState(0).randint(stages - 1):
                 simulation.interrupt(enough_for_every_stage, int(cycle))
                 resets += 1
                 run(order[[resets % len(order)]])
     checked, counted = int(agreement.answers.sum()), Timing(interval, latency)
-    return Verification(model, checked, agreement.mismatches(), resets, counted)
+    return Verification(rtl.model, checked, agreement.mismatches(), resets, counted)

@@ -116,9 +116,9 @@ def test_runtime_and_external_weights(lab, agreeing):
     )
     (deploy / "driver/runtime_weights/1_0_MVAU_hls_0.dat").write_text("deadbeef\n00000001\n7f\n")
     np.save(deploy / "driver/runtime_weights/idma1.npy", np.arange(200, dtype=np.uint8))
-    wiring = agreeing("finn", "package=deploy")[0].design.wiring
-    assert wiring.runtime_weights[0].content.hex() == "efbeadde010000007f000000"
-    assert wiring.weight_streams[0].repeats == 12
+    interface = agreeing("finn", "package=deploy")[0].design.interface
+    assert interface.runtime_weights[0].content.hex() == "efbeadde010000007f000000"
+    assert interface.weight_streams[0].repeats == 12
 
 
 def test_buffers_above_4_gib_and_in_little_cma(lab):

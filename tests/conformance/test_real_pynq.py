@@ -132,7 +132,7 @@ def test_the_base_overlay_is_shut_down_before_a_flash(lab, start, environments):
             describe(prepared.design, lambda: (prepared.pixels, prepared.expected)),
             bitstream_sha256=parse_bitstream("base", (base / "base.bit").read_bytes()).sha256,
             handoff=parse_handoff("base", (base / "base.hwh").read_bytes()),
-            wiring=None,
+            interface=None,
         )
     )
     flash_as_someone_else(board, "/home/xilinx/base/base.bit")

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.config.design import StreamConfig
+from harness.config.design import DesignConfig
 from harness.designs.bitstream import parse_bitstream, same_part
 from harness.designs.handoff import parse_handoff
+from harness.designs.kinds import kind_of
 from harness.designs.stand_in import Block, axi_dma, stand_in_bitstream, stand_in_handoff
-from harness.designs.wiring import axi_dma_wiring
-from harness.errors import UsageError
+from harness.errors import Problems, UsageError
 from tests.support.builds import from_transcription, io_shape_dict, write_deploy
 from tests.support.designs import Prepared
 from tests.support.labs import SMALL_SHAPE
@@ -119,10 +119,15 @@ def test_a_real_mismatch_is_refused_with_both_widths(lab):
 @needs_shared
 def test_a_real_axi_dma_in_a_hierarchy():
     handoff = parse_handoff("", (SAMPLES / "axi_dma/zcu104/imported_design.hwh").read_bytes())
-    wiring = axi_dma_wiring(handoff, StreamConfig(dma="axi_dma_console_io"))
-    assert (wiring.dma.window.base, wiring.largest_transfer) == (0xA002_0000, 16383)
+
+    def interface(dma):
+        config = DesignConfig(kind="axi-dma", model="m.onnx", stream={"dma": dma})
+        return kind_of(config).find_interface(handoff, Problems())
+
+    found = interface("axi_dma_console_io")
+    assert (found.dma.window.base, found.largest_transfer) == (0xA002_0000, 16383)
     with pytest.raises(UsageError, match="with a send and a receive channel"):
-        axi_dma_wiring(handoff, StreamConfig(dma="axi_dma_0"))
+        interface("axi_dma_0")
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ ENTRIES = io_shape_dict("UINT6", (8, 8, 3), 3, "INT16", 44, 4)
 
 def assert_as_described(path):
     package = FinnPackage(path)
-    shapes = package.shapes()
+    shapes = package.shapes
     assert (shapes.input.type.name, shapes.input.shape, shapes.input.frame_bytes) == (
         "UINT6",
         (8, 8, 3),
@@ -71,7 +71,7 @@ def test_a_driver_that_cannot_be_used_is_named(tmp_path, old, new, message):
     driver = write_deploy(tmp_path, ENTRIES) / "driver/driver.py"
     driver.write_text(driver.read_text().replace(old, new))
     with pytest.raises(UsageError, match=message):
-        FinnPackage(tmp_path).shapes()
+        _ = FinnPackage(tmp_path).shapes
 
 
 def test_two_builds_in_one_package_are_refused(tmp_path):
@@ -89,7 +89,7 @@ def test_two_builds_in_one_package_are_refused(tmp_path):
 def test_real_builds_parse_and_pack(tmp_path, sample, frame_bytes, clock_mhz, base):
     (hwh,) = (SAMPLES / "finn" / sample).glob("*.hwh")
     entries = from_transcription(hwh.with_name("io_shape_dict.json"))
-    stream = FinnPackage(write_deploy(tmp_path, entries, hwh=hwh.read_bytes())).shapes().input
+    stream = FinnPackage(write_deploy(tmp_path, entries, hwh=hwh.read_bytes())).shapes.input
     handoff = parse_handoff("", hwh.read_bytes())
     assert (handoff.clocks_mhz, handoff.ips["idma0"].window.base) == ({"fclk0": clock_mhz}, base)
     assert handoff.ips["idma0"].stream_bits == {"out": 8 * stream.word_bytes}

@@ -4,7 +4,7 @@ import pytest
 from harness.config.lab import LabConfig
 from harness.data.choose import open_dataset
 from harness.data.layout import InputScale
-from harness.designs.evaluation import host_side
+from harness.designs.host_side import host_side
 from harness.errors import UsageError
 from harness.golden.last_layer import find_last_layer
 from harness.golden.model import OnnxModel

@@ -8,8 +8,8 @@ import pytest
 
 from harness.config.lab import LabConfig
 from harness.data.synthetic import synthetic_set
-from harness.designs.evaluation import host_side
 from harness.designs.finn_package import FinnPackage
+from harness.designs.host_side import host_side
 from harness.designs.stand_in import finn_dmas, stand_in_bitstream, stand_in_handoff
 from tests.finn.builds import EXAMPLE, FinnBuild
 from tests.support.labs import run_pytest
@@ -75,7 +75,7 @@ def test_finn_counts_the_cycles_that_fold_does(examine, harness, tmp_path):
 
 def test_the_harness_runs_the_package_and_reads_the_reports(build, examine, tmp_path):
     deploy = shutil.copytree(build.output / "deploy", tmp_path / "deploy")
-    assert FinnPackage(deploy).shapes().output.type.name == "INT16"
+    assert FinnPackage(deploy).shapes.output.type.name == "INT16"
     (deploy / "bitfile/finn-accel.bit").write_bytes(stand_in_bitstream(b"network F"))
     dmas = finn_dmas(*examine()["stream_bits"])
     (deploy / "bitfile/finn-accel.hwh").write_bytes(stand_in_handoff(dmas))
@@ -105,6 +105,6 @@ def test_the_builders_own_steps_alone_send_floats_and_overflow(tmp_path):
     kept = [line for line in lines if not any(word in line for word in mending)]
     (plain / "build.yaml").write_text("\n".join(kept))
     build = FinnBuild(plain / "build.yaml", tmp_path)
-    assert FinnPackage(build.output / "deploy").shapes().output.type.name == "FLOAT32"
+    assert FinnPackage(build.output / "deploy").shapes.output.type.name == "FLOAT32"
     second = build.matrix_layers()[1]
     assert second.inputs not in second.accumulator

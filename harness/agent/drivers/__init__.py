@@ -1,1 +1,1 @@
-"""One driver for each kind of design."""
+"""One driver for each kind of design. The flash plan names its class."""

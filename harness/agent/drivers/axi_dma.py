@@ -50,7 +50,7 @@ class _Channel:
 
 
 class AxiDmaDriver(BufferedDriver):
-    def __init__(self, spec: dict[str, Any]) -> None:
+    def __init__(self, spec: dict[str, Any], _folder: object, _overlay: Any) -> None:
         from pynq import MMIO
 
         fitting = spec["largest_transfer"] // max(spec["input_bytes"], spec["output_bytes"])

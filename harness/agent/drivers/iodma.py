@@ -17,7 +17,7 @@ _START, _DONE, _IDLE = 1, 2, 4
 
 
 class IodmaDriver(BufferedDriver):
-    def __init__(self, spec: dict[str, Any], folder: Path) -> None:
+    def __init__(self, spec: dict[str, Any], folder: Path, _overlay: Any) -> None:
         from pynq import MMIO
 
         for weights in spec["runtime_weights"]:

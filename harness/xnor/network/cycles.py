@@ -5,16 +5,10 @@ from functools import cache
 from typing import NamedTuple
 
 from harness.errors import UsageError
+from harness.timing import Timing
 from harness.xnor.network.layers import BinaryNetwork, Layer
 
 _MOST_FOLDS = 1024  # of a filter's weights; FINN generates no HLS code for more
-
-
-class Timing(NamedTuple):
-    interval: int
-    """Cycles from one answer to the next while input is waiting."""
-    latency: int
-    """Cycles from an image's first value to its answer. The excess is the pipeline's fill."""
 
 
 class LayerCycles(NamedTuple):

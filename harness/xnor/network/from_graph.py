@@ -16,14 +16,10 @@ from harness.golden.graph import RESHAPING_OPS, Affine, Graph, Node, affine
 from harness.golden.grids import QUANTISERS, quantiser_range
 from harness.golden.last_layer import find_last_layer
 from harness.golden.lowering import threshold_axis
-from harness.xnor.network.layers import BinaryNetwork, Layer, Pool, Shape
+from harness.xnor.network.layers import BinaryNetwork, Layer, NotBinaryError, Pool, Shape
 
 _MOST_INPUT_VALUES = 4096
 _BEYOND_ANY_SUM = 2**30
-
-
-class NotBinaryError(Exception):
-    """The model is no plain chain of binary layers. The message says where it departs."""
 
 
 def binary_network(graph: Graph, inputs: InputScale) -> BinaryNetwork:

@@ -77,3 +77,7 @@ class BinaryNetwork:
 
 def _positions(shape: Shape, window: tuple[int, int], stride: tuple[int, int]) -> tuple[int, int]:
     return (shape[0] - window[0]) // stride[0] + 1, (shape[1] - window[1]) // stride[1] + 1
+
+
+class NotBinaryError(Exception):
+    """The model is no plain chain of binary layers. The message says where it departs."""

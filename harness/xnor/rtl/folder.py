@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from harness.cache import content_key
 from harness.errors import UsageError
 from harness.userfiles import read_user_file
 from harness.xnor.rtl.top import TOP, Sources
@@ -35,21 +34,10 @@ def write_folder(folder: Path, contents: Mapping[str, bytes]) -> None:
         raise UsageError(f"{folder} cannot be written: {error}", "Name another folder.") from error
 
 
-def sources_key(sources: Sources) -> str:
-    return content_key(*(part for file in sorted(sources.items()) for part in file))
-
-
-def holds_sources(folder: Path) -> bool:
-    return (folder / f"{TOP}.v").is_file()
-
-
-def read_sources(folder: Path) -> Sources:
-    """As they are now, with whatever was edited."""
-    if not holds_sources(folder):
-        raise UsageError(
-            f"`rtl` is {folder}, which has no {TOP}.v.",
-            "Write it with `harness rtl generate`, or remove `rtl`.",
-        )
+def read_sources(folder: Path) -> Sources | None:
+    """The Verilog and memory files with any edits, or None if no accelerator is there yet."""
+    if not (folder / f"{TOP}.v").is_file():
+        return None
     paths = sorted((*folder.glob("*.v"), *folder.glob("*.mem")))
     return {path.name: read_user_file(path, "RTL file") for path in paths}
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from harness.config.design import Style
 from harness.errors import UsageError
-from harness.xnor.network.cycles import Timing
+from harness.timing import Timing
 from harness.xnor.network.layers import BinaryNetwork, Layer
 from harness.xnor.rtl.folding import FoldedLayer, as_one_row, foldings, serial_folding
 

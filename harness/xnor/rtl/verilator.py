@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from harness.cache import cache_folder, content_key, unwritable_cache
+from harness.cache import cache_folder, content_key, files_key, unwritable_cache
 from harness.errors import UsageError
-from harness.xnor.rtl.folder import put_files, sources_key
+from harness.xnor.rtl.folder import put_files
 from harness.xnor.rtl.tools import require_tools, run_tool
 from harness.xnor.rtl.top import TOP, Sources
 
@@ -53,7 +53,7 @@ def compile_model(sources: Sources) -> Model:
     code["testbench.cpp"] = files("harness.xnor.rtl").joinpath("testbench.cpp").read_bytes()
     toolchain = content_key(version, run_tool(["g++", "--version"]), *_OPTIONS, *_MAKE)
     shelf = cache_folder().absolute() / "verilator" / toolchain[:16]
-    program = shelf / sources_key(code)
+    program = shelf / files_key(code)
     log = program.with_suffix(".log")
     try:
         shelf.mkdir(parents=True, exist_ok=True)

@@ -15,39 +15,35 @@ from harness.config.values import Hook
 from harness.data.dataset import Dataset, Original, Preprocess
 from harness.data.layout import InputScale, arrange, image_shape_of
 from harness.data.preprocess import BuiltIn, UserPreprocess
-from harness.designs.io_shapes import IoShapes
+from harness.designs.kinds import kind_of
+from harness.designs.kinds.base import Kind
 from harness.designs.packing import DataType
 from harness.errors import Problems, UsageError
-from harness.golden.answers import Answers
+from harness.golden.answers import Answers, Units
 from harness.golden.model import OnnxModel
-from harness.golden.reference import Reference, open_source
-from harness.xnor.network.from_graph import NotBinaryError, binary_network
-from harness.xnor.network.layers import BinaryNetwork
+from harness.golden.reference import Reference
+from harness.golden.sources import open_reference
+from harness.xnor.binary import BinaryNetwork, NotBinaryError, network_of
 
 _PIXEL_RANGE = (0.0, 255.0)
 _GTSRB_SIZE = (32, 32)
 
 
 @dataclass(frozen=True, eq=False)
-class GoldenSide:
+class HostSide:
     model: OnnxModel | None
     preprocess: Preprocess
     input_type: DataType
     reference: Reference
     image_shape: tuple[int, ...]
-    """After preprocessing."""
+    """The shape of one image after preprocessing."""
     probe: Answers
-    """To a few images, which shows the answers' form."""
+    """The answers to a few images, which show how many scores there are."""
 
     @cached_property
     def network(self) -> BinaryNetwork | NotBinaryError:
         """The model as the XNOR engine takes it, or why it cannot."""
-        try:
-            if self.model is None:
-                raise NotBinaryError("the design has no `model`")
-            return binary_network(self.model.graph, self.reference.inputs)
-        except NotBinaryError as reason:
-            return reason
+        return network_of(self.model, self.reference.inputs)
 
     def pixels(self, dataset: Dataset, *, cache: bool = True) -> NDArray[Any]:
         """What the board gets for each image."""
@@ -57,14 +53,15 @@ class GoldenSide:
 
     def image_places(self, stream_shape: Sequence[int]) -> NDArray[np.intp]:
         """For each value of a preprocessed image, its place in the stream; shaped like it."""
-        return self._places_in_image(stream_shape).argsort().reshape(self.image_shape)
+        return self.places_in_image(stream_shape).argsort().reshape(self.image_shape)
 
     def model_places(self, stream_shape: Sequence[int]) -> NDArray[np.intp]:
         """For each value of the model's flattened input, its place in the stream."""
         assert self.model is not None
-        return self.image_places(stream_shape).take(self._places_in_image(self.model.input_shape))
+        return self.image_places(stream_shape).take(self.places_in_image(self.model.input_shape))
 
-    def _places_in_image(self, shape: Sequence[int]) -> NDArray[np.intp]:
+    def places_in_image(self, shape: Sequence[int]) -> NDArray[np.intp]:
+        """For each value of an image that is arranged as `shape`, its place in the image."""
         image = np.arange(math.prod(self.image_shape)).reshape(1, *self.image_shape)
         arranged = arrange(image, shape)
         assert arranged is not None
@@ -90,23 +87,31 @@ class _AsFloats:
         return [self.scale(image).astype(np.float32) for image in self.inner(originals)]
 
 
-def open_golden_side(
-    config: DesignConfig, dataset: Dataset, shapes: IoShapes | None, *, threads: int
-) -> GoldenSide:
-    """`shapes` are those of the design's FINN package. `threads` 0 gives the model every core."""
-    problems, model = Problems(), None
+def host_side(config: DesignConfig, dataset: Dataset) -> HostSide:
+    """For work with no board, in which the model may use every core."""
+    return open_host_side(kind_of(config), dataset, threads=0)
+
+
+def open_host_side(kind: Kind[Any], dataset: Dataset, *, threads: int) -> HostSide:
+    config, problems, model, declared = kind.config, Problems(), None, None
     with problems.gathering():
-        input_type = shapes.input.type if shapes else DataType.named(config.stream.input)
+        declared = kind.declared_formats()
     with problems.gathering():
-        output_type = shapes.output.type if shapes else DataType.named(config.stream.output)
+        input_type = declared.input.type if declared else DataType.named(config.stream.input)
+    with problems.gathering():
+        output_type = declared.output.type if declared else DataType.named(config.stream.output)
     with problems.gathering():
         model = OnnxModel(config.model) if config.model else None
-        source = open_source(config, model, threads=threads)
     with problems.gathering():
-        wanted = model.input_shape if model else shapes.input.shape if shapes else None
+        wanted = model.input_shape if model else declared.input.shape if declared else None
         preprocess = _preprocess(
             config, dataset, None if wanted is None else image_shape_of(wanted)
         )
+    if problems and config.golden:
+        with problems.gathering():  # only so that its own mistakes are listed with the others
+            open_reference(
+                config, model, InputScale(_PIXEL_RANGE, _PIXEL_RANGE), Units(), threads=1
+            )
     problems.raise_any()
 
     board_range = (input_type.lowest, input_type.highest)
@@ -114,7 +119,10 @@ def open_golden_side(
         preprocess = _AsFloats(preprocess, InputScale(_PIXEL_RANGE, config.input_range))
     model_range = board_range if input_type.is_float else config.input_range or board_range
     inputs = InputScale(board_range, model_range)
-    reference = Reference(source, config, inputs, float_output=output_type.is_float)
+    units = Units(
+        output_type.is_float, config.compare.fraction_bits, config.scores, kind.binary_scores
+    )
+    reference = open_reference(config, model, inputs, units, threads=threads)
 
     few = dataset.select(dataset.probes())
     pixels = few.pixels(preprocess, cache=False)
@@ -124,7 +132,7 @@ def open_golden_side(
         probe = reference.probe(dataset, pixels)
         _require_scores_for_classes(reference, probe, dataset)
     problems.raise_any()
-    return GoldenSide(model, preprocess, input_type, reference, pixels.shape[1:], probe)
+    return HostSide(model, preprocess, input_type, reference, pixels.shape[1:], probe)
 
 
 def require_fit(input_type: DataType, pixels: NDArray[Any], names: Sequence[str]) -> None:
@@ -155,7 +163,7 @@ def _preprocess(
 def _require_scores_for_classes(reference: Reference, probe: Answers, dataset: Dataset) -> None:
     if probe.scores is not None and max(2, probe.scores.shape[1]) < len(dataset.class_names):
         raise UsageError(
-            f"{reference.source.label} gives {probe.scores.shape[1]} scores, "
+            f"{reference.label} gives {probe.scores.shape[1]} scores, "
             f"and {dataset.name} has {len(dataset.class_names)} classes.",
             "Name the dataset that it was made for.",
         )
