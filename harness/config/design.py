@@ -92,7 +92,8 @@ class SimulationConfig(Table):
 
 def _known_kind(name: str) -> str:
     if name not in KINDS:
-        raise ValueError(f"should be one of {', '.join(map(repr, KINDS))}")
+        *others, last = map(repr, KINDS)
+        raise ValueError(f"should be {', '.join(others)} or {last}")
     return name
 
 

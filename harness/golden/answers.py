@@ -1,13 +1,14 @@
 """What a design should answer, and how a board's answers are held to that."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harness.golden.graph import Affine
-from harness.golden.last_layer import LastLayer, ScoreForm
+
+ScoreForm = Literal["dot", "popcount"]
 
 
 class Units(NamedTuple):
@@ -18,10 +19,10 @@ class Units(NamedTuple):
     declared_form: ScoreForm | None = None
     """The design's `scores`."""
     binary_form: ScoreForm = "dot"
-    """That of a binary last layer, where the design declares none."""
+    """What a binary last layer sends where the design declares nothing."""
 
-    def form(self, last_layer: LastLayer) -> ScoreForm:
-        return self.declared_form or (self.binary_form if last_layer.binary else "dot")
+    def form(self, *, is_binary: bool) -> ScoreForm:
+        return self.declared_form or (self.binary_form if is_binary else "dot")
 
 
 @dataclass(frozen=True, eq=False)

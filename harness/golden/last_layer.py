@@ -5,14 +5,12 @@ own nodes and never fitted to a board's answers, because a fit would absorb real
 """
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
+from harness.golden.answers import ScoreForm
 from harness.golden.graph import RESHAPING_OPS, Affine, Graph, Node, affine
 from harness.golden.grids import sums_grid, tensor_grid
-
-ScoreForm = Literal["dot", "popcount"]
 
 _ORDER_KEEPING_OPS = RESHAPING_OPS | {"Softmax", "LogSoftmax", "Cast"}
 _CLASS_OPS = ("TopK", "ArgMax")

@@ -39,7 +39,7 @@ class Reference(ABC):
                     f'`scores` is "popcount", and the last layer of {self.label} is not binary.',
                     'Remove `scores`, or set it to "dot".',
                 )
-            self._from_board = self.last_layer.to_sums(units.form(self.last_layer))
+            self._from_board = self.last_layer.to_sums(units.form(is_binary=self.last_layer.binary))
             self._sums_to_scores = self.last_layer.sums_to_scores
         self.declares_units = is_scaled or self.last_layer is not None
         """Otherwise the board's integers are taken to be the reference's outputs themselves."""

@@ -72,7 +72,7 @@ def _logic(design: Design, stream: StreamFormat, known: KnownAnswers) -> XnorLog
         elif config.compare.fraction_bits is not None:
             to_output = to_model.then(affine(2.0**config.compare.fraction_bits))
         else:
-            is_popcount = reference.units.form(last) == "popcount"
+            is_popcount = reference.units.form(is_binary=last.binary) == "popcount"
             to_output = affine(0.5, last.inputs / 2) if is_popcount else affine()
         # Float scores carry the rounding of the model's own nodes, which only the model has.
         if not design.output.type.is_float or design.comparison.tolerance:
@@ -85,7 +85,12 @@ def _logic(design: Design, stream: StreamFormat, known: KnownAnswers) -> XnorLog
         "its scores are floats" if isinstance(golden.network, BinaryNetwork) else golden.network
     )
     return GoldenLogic(
-        str(reason), reference.inputs, reference.units, stream.pack(arranged), answers
+        str(reason),
+        reference.inputs,
+        reference.units,
+        reference.sha256,
+        stream.pack(arranged),
+        answers,
     )
 
 

@@ -120,7 +120,9 @@ class Logic:
 
         config, logic = self._spec.config, self._spec.logic
         assert isinstance(logic, GoldenLogic)
-        model = OnnxModel(config.model) if config.model else None
+        model = OnnxModel(config.model) if config.model and not config.golden else None
+        if model and model.sha256 != logic.reference_sha256:
+            raise ValueError(f"{model.path} has changed since the design was prepared")
         return open_reference(config, model, logic.inputs, logic.units, threads=1)
 
     def _as_outputs(self, answers: Answers) -> NDArray[Any]:

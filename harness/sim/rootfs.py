@@ -87,6 +87,7 @@ def build_rootfs(root: Path, config: SimulatorConfig, sudo_password: str | None)
         KERNEL_LOG: "Booting a simulated board\n",
         "sys/class/fpga_manager/fpga0/state": "operating\n",
         f"{SIMULATOR_FOLDER[1:]}/fabric": "empty\n",
+        f"{SIMULATOR_FOLDER[1:]}/fabric_kind": "empty\n",
         f"{SIMULATOR_FOLDER[1:]}/cycles_per_image": "\n",
         **({"etc/shadow": f"{sudo_password}\n"} if sudo_password else {}),
     }

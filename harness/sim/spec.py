@@ -34,6 +34,7 @@ class GoldenLogic:
     reason: str
     inputs: InputScale
     units: Units
+    reference_sha256: str
     known_inputs: bytes
     known_answers: Answers
 

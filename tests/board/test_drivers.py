@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 import numpy as np
 import pytest
 
+from harness.agent.protocol import SIMULATOR_FOLDER
 from harness.board.connection import BoardConnection
 from harness.config.board import BoardConfig
 from harness.designs.stand_in import Block, axi_dma, finn_dmas, stand_in_bitstream, stand_in_handoff
@@ -42,6 +43,10 @@ def own_board(**config):
         simulator.stop()
 
 
+def fabric_kind(accelerator):
+    return accelerator.board.read_file(f"{SIMULATOR_FOLDER}/fabric_kind")
+
+
 def write_axi_build(lab, *blocks):
     (lab.path / "top.bit").write_bytes(stand_in_bitstream(str(lab.path).encode()))
     (lab.path / "top.hwh").write_bytes(stand_in_handoff(blocks))
@@ -51,7 +56,7 @@ def write_axi_build(lab, *blocks):
 def test_finn_emits_the_popcount_and_the_custom_design_the_dot_product(agreeing):
     (accelerator, popcounts), (_, dot_products) = agreeing("finn"), agreeing("dma")
     assert np.array_equal(2 * popcounts - 48, dot_products)
-    assert accelerator.fabric == "XNOR engine"
+    assert accelerator.fabric == "XNOR engine" and fabric_kind(accelerator) == "engine"
     assert np.array_equal(agreeing("finn", "scores=dot")[1], dot_products)
 
 
@@ -98,6 +103,7 @@ def test_any_other_model_runs_on_the_golden_answers(lab, agreeing):
     ).save(lab.path / "small.onnx")
     accelerator, outputs = agreeing("finn")
     assert accelerator.fabric.startswith("golden answers")
+    assert fabric_kind(accelerator) == "golden answers"
     unseen = lab.images[:5, ::-1]
     assert np.array_equal(
         accelerator.infer(unseen), accelerator.design.golden.reference.infer(unseen).scores

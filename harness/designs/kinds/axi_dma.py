@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 from harness.config.design import StreamConfig
-from harness.designs import stand_in
 from harness.designs.handoff import Handoff, Ip
 from harness.designs.kinds.base import DmaInterface, Formats, Kind
 from harness.designs.packing import DataType, StreamFormat
@@ -35,9 +34,6 @@ class AxiDma(Kind[AxiDmaInterface]):
     @property
     def is_generated(self) -> bool:
         return self.build_path is None
-
-    def stand_in_dmas(self, input_bits: int, output_bits: int) -> list[stand_in.Block]:
-        return [stand_in.axi_dma(input_bits, output_bits, name=self.config.stream.dma)]
 
     def find_interface(self, handoff: Handoff, problems: Problems) -> AxiDmaInterface:
         stream = self.config.stream
@@ -103,7 +99,8 @@ def beat_format(
         padding = ", and count padding scores in `outputs`" if side == "output" else ""
         raise UsageError(
             f"The {side} stream of {interface.dma.name} is {beat} bits wide, and an image's "
-            f"{values} values of {data_type.name} ({bits} bits each) do not fill whole beats of it.",
+            f"{values} values of {data_type.name} ({bits} bits each) do not fill whole "
+            "beats of it.",
             f"Check the stream's `{side}` and `{side}_per_beat`{padding}.",
         )
     if found.frame_bytes > interface.largest_transfer:

@@ -9,9 +9,9 @@ from harness.config.design import DesignConfig
 from harness.designs.build import BuildFiles, read_bitstream_and_handoff
 from harness.designs.handoff import AddressRange, Handoff, Ip
 from harness.designs.packing import StreamFormat
-from harness.designs.stand_in import Block
+from harness.designs.stand_in import Block, axi_dma
 from harness.errors import Problems
-from harness.golden.last_layer import ScoreForm
+from harness.golden.answers import ScoreForm
 
 
 class Formats(NamedTuple):
@@ -86,9 +86,9 @@ class Kind(ABC, Generic[Interface]):
         """How the data passes the DMAs, which only a simulated board needs to know."""
         return formats
 
-    @abstractmethod
     def stand_in_dmas(self, input_bits: int, output_bits: int) -> list[Block]:
         """The DMAs in the .hwh of a design that names no build."""
+        return [axi_dma(input_bits, output_bits, name=self.config.stream.dma)]
 
     @abstractmethod
     def find_interface(self, handoff: Handoff, problems: Problems) -> Interface:

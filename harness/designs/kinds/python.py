@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from harness.designs import stand_in
 from harness.designs.handoff import Handoff
 from harness.designs.kinds.axi_dma import AxiDmaInterface, beat_format, two_way_dmas
 from harness.designs.kinds.base import Formats, Kind
@@ -12,9 +11,6 @@ from harness.errors import Problems
 class Python(Kind[AxiDmaInterface | None]):
     agent_driver = "user:UserDriver"
     runs_user_code = True
-
-    def stand_in_dmas(self, input_bits: int, output_bits: int) -> list[stand_in.Block]:
-        return [stand_in.axi_dma(input_bits, output_bits, name=self.config.stream.dma)]
 
     def find_interface(self, handoff: Handoff, problems: Problems) -> AxiDmaInterface | None:
         """The user's driver needs no DMA, but a simulated board must know where the streams go."""
