@@ -1,13 +1,11 @@
 """`harness rtl`."""
 
 import json
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from harness.cli import stored
 from harness.cli.opening import dataset_or_synthetic
 from harness.cli.options import DEFAULT_BOARDS_FILE, BoardsFile, DatasetName, Json, Settings
 
@@ -62,11 +60,12 @@ def generate(
         about = {"design": design, "style": pipeline.style, "out": str(out), "layers": layers}
         typer.echo(json.dumps(about | _timing_figures(interval, latency)))
         return
-    header = ("layer", "filters at once", "values per cycle", "cycles")
-    title = f"Wrote {design} to {out}, in the {pipeline.style} style."
-    _print_table(title, header, (layer.values() for layer in layers))
+    typer.echo(f"Wrote {design} to {out}, in the {pipeline.style} style.\n")
+    typer.echo(f"{'layer':<8}{'filters at once':>17}{'values per cycle':>18}{'cycles':>10}")
+    for layer in layers:
+        typer.echo("{:<8}{:>17,}{:>18,}{:>10,}".format(*layer.values()))
     typer.echo(
-        f"By the generator's count: {interval:,} cycles per image, "
+        f"\nBy the generator's count: {interval:,} cycles per image, "
         f"{fps_at_clock(interval):,.2f} fps at {CLOCK_MHZ} MHz.\n"
         f"In that folder, `vivado -mode batch -source {vivado.SCRIPT}` builds the bitstream. "
         "The script has not yet been run in Vivado.\n"
@@ -157,24 +156,15 @@ def estimate(
         beside = {"longest_path": path._asdict(), "paper_table_3": papers}
         typer.echo(json.dumps(about | usage | beside))
         return
-    _print_table(
-        f"{design}: an estimate by Yosys {found.yosys} for UltraScale+, without the DMA",
-        ("", "Yosys estimate", "paper, Table 3", "ZCU104"),
-        ((title, usage[key], papers[key], available[key]) for key, title in _RESOURCES.items()),
-    )
+    typer.echo(f"{design}: an estimate by Yosys {found.yosys} for UltraScale+, without the DMA\n")
+    typer.echo(f"{'':<18}{'Yosys estimate':>16}{'paper, Table 3':>16}{'ZCU104':>10}")
+    for key, title in _RESOURCES.items():
+        typer.echo(f"{title:<18}{usage[key]:>16,}{papers[key]:>16,}{available[key]:>10,}")
     cells = ", ".join(f"{count} {kind}" for kind, count in path.cells.items())
     typer.echo(
-        f"Longest logic path: {path.levels} cells ({cells}), ending in {path.ends_at}.\n"
+        f"\nLongest logic path: {path.levels} cells ({cells}), ending in {path.ends_at}.\n"
         "The paper's figures are Vivado's, after implementation, for its own design of network C."
     )
-
-
-def _print_table(title: str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    from harness.report.tables import TextTable
-
-    cells = [[cell if isinstance(cell, str) else f"{cell:,}" for cell in row] for row in rows]
-    typer.echo(title)
-    stored.console().print(TextTable(header, cells))
 
 
 def _open(
