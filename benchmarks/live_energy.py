@@ -5,15 +5,14 @@ from contextlib import closing
 
 from benchmarks.commands import ROOT
 from benchmarks.figure import Figure, at_most
+from harness import Lab
 from harness.board.flashed import FlashedDesign
-from harness.instruments.equipment import meters_of
 from harness.measure.agreement import Agreement
 from harness.measure.energy import power_figures
+from harness.measure.meters import meters_of
 from harness.measure.phases import run_phases
 from harness.record.run import DEFAULT_SECONDS
-from harness.session.access import Access
-from harness.session.materials import Materials
-from harness.session.plan import Options, Plan
+from harness.session.lease import BoardLease
 from harness.sim.describe import describe
 from harness.sim.draw import BUSY_RISE_W, IDLE_W, burst_joules
 
@@ -24,18 +23,17 @@ _TARGETS = {"onboard": 0.005, "psu": 0.01}
 def run(dataset: str) -> Iterator[Figure]:
     """Through the library, because a record does not keep the board's own time."""
     bursts = f'boards.{_BOARD}.faults=["power-bursts"]'
-    plan = Plan(Options(ROOT / "boards.toml", [_BOARD], [_DESIGN], [bursts], dataset))
-    materials = Materials(plan)
-    design, pixels = materials.design(_DESIGN), materials.pixels(_DESIGN)
-    answers = materials.golden(_DESIGN).answers
-    with closing(Access(plan.lab, _BOARD, 0, print)) as access:
-        board = access.connect()
-        assert access.simulator
-        access.simulator.teach(describe(design, lambda: (pixels, answers.result())))
-        meters = meters_of(plan.lab, board, access.simulated_instruments)
+    lab = Lab(ROOT / "boards.toml", set=bursts, dataset=dataset)
+    design, pixels = lab.design(_DESIGN), lab.pixels(_DESIGN)
+    answers = lab.golden(_DESIGN).answers
+    with closing(BoardLease(lab.config, _BOARD, 0, print)) as lease:
+        board = lease.connect()
+        assert lease.simulator
+        lease.simulator.teach(describe(design, lambda: (pixels, answers.result())))
+        meters = meters_of(lab.config, board, lease.simulated_instruments)
         accelerator, agreement = (
             FlashedDesign(board, design),
-            Agreement(design, materials.dataset, answers),
+            Agreement(design, lab.dataset, answers),
         )
         phases = run_phases(accelerator, pixels, DEFAULT_SECONDS, agreement, meters, lambda _: None)
     load = phases.load

@@ -1,16 +1,13 @@
 """A made-up design of any shape and speed, whose true rate the simulated board knows."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from harness.record.folder import RunFolder
-from harness.session.materials import Materials
-from harness.session.plan import Options, Plan
-from harness.session.rig import Rig
+from harness import Board, Lab
 
 BOARD, DESIGN = "sim", "made-up"
 CLOCK_HZ = 99_999_000  # what the dividers make of 100 MHz
@@ -49,11 +46,7 @@ def write_lab(folder: Path, shape: Shape) -> None:
 
 
 @contextmanager
-def rig_for(folder: Path, shape: Shape, seconds: float) -> Iterator[Rig]:
+def board_for(folder: Path, shape: Shape) -> Iterator[Board]:
     write_lab(folder, shape)
-    plan = Plan(Options(folder / "boards.toml", [BOARD], [DESIGN], seconds=seconds))
-    with (
-        closing(Materials(plan)) as materials,
-        closing(Rig(BOARD, plan, materials, RunFolder(folder / "run"), lambda _: None)) as rig,
-    ):
-        yield rig
+    with Lab(folder / "boards.toml").connect(BOARD) as board:
+        yield board

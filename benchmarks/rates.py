@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.figure import Figure, at_most
-from benchmarks.made_up import DESIGN, Shape, rig_for
+from benchmarks.made_up import DESIGN, Shape, board_for
 from benchmarks.vendor import driver_program, vendor_python
-from harness.session.rig import Rig
+from harness import Board
 
 _RATES = (0.5, 30, 455, 20_000, 1_000_000)
 _INPUT_BYTES = (75, 784, 3072, 150_528)
@@ -20,11 +20,11 @@ _SECONDS = 5
 _VENDORS_BATCH, _VENDORS_LONGEST_S, _VENDORS_MOST_BYTES = 1000, 20, 32 << 20
 
 
-def _vendors_fps(rig: Rig, shape: Shape) -> float:
+def _vendors_fps(board: Board, shape: Shape) -> float:
     most = min(_VENDORS_LONGEST_S * shape.fps, _VENDORS_MOST_BYTES / shape.input_bytes)
-    batch, board = int(min(_VENDORS_BATCH, most)), rig.board()
+    batch = int(min(_VENDORS_BATCH, most))
     with tempfile.TemporaryDirectory() as folder:
-        design = rig.accelerator(DESIGN).design
+        design = board.flash(DESIGN).design
         Path(folder, "top.bit").write_bytes(design.bitstream.content)
         Path(folder, "top.hwh").write_bytes(design.handoff.content)
         source = driver_program(f"{folder}/top.bit", (shape.input_bytes,), shape.outputs, batch)
@@ -36,8 +36,9 @@ def _vendors_fps(rig: Rig, shape: Shape) -> float:
 
 
 def _measure(shape: Shape) -> Figure:
-    with tempfile.TemporaryDirectory() as folder, rig_for(Path(folder), shape, _SECONDS) as rig:
-        result, theirs = rig.measurement(DESIGN).result, _vendors_fps(rig, shape)
+    with tempfile.TemporaryDirectory() as folder, board_for(Path(folder), shape) as board:
+        result = board.flash(DESIGN).measure(seconds=_SECONDS).result
+        theirs = _vendors_fps(board, shape)
     assert result.fps and result.fps_sustained and not result.mismatches
     latency = f"{shape.latency_s * 1e3:g} ms" if shape.latency_s else "one interval"
     ours, sustained, vendors = (

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.figure import Figure, at_least, at_most
-from harness.history.regression import KINDS
-from harness.history.watch import BASELINE_NIGHTS, Watch
+from harness.judge.detector import BASELINE_NIGHTS, RegressionDetector
+from harness.judge.figures import FIGURES
 
 NOISE = 0.003
 
 
-def _watched(values: list[float]) -> tuple[Watch, list[bool]]:
+def _watched(values: list[float]) -> tuple[RegressionDetector, list[bool]]:
     """As a lab has it: a night that fails is not admitted."""
-    watch, alarms = Watch(*KINDS["fps"].noise), []
+    watch, alarms = RegressionDetector(*FIGURES["fps"].noise or ()), []
     for value in values:
         alarms.append(bool(len(watch) and watch.judge(value).worse))
         if not alarms[-1]:

@@ -4,15 +4,11 @@ import statistics
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import closing
 
 from benchmarks.commands import ROOT, run_suites
 from benchmarks.figure import Figure, at_least
 from benchmarks.serving import served
-from harness.board.flashed import FlashedDesign
-from harness.session.access import Access
-from harness.session.materials import Materials
-from harness.session.plan import Options, Plan
+from harness import Lab
 
 _AT_ONCE = "--set=designs.finn.cycles_per_image=1"
 
@@ -20,11 +16,10 @@ _AT_ONCE = "--set=designs.finn.cycles_per_image=1"
 def run(dataset: str) -> Iterator[Figure]:
     with served(_AT_ONCE) as board:
         settings = [option.removeprefix("--set=") for option in (board.options[1], _AT_ONCE)]
-        plan = Plan(Options(ROOT / "boards.toml", ["served"], ["finn"], settings, dataset))
-        materials, times = Materials(plan), []
-        pixels = materials.pixels("finn")
-        with closing(Access(plan.lab, "served", 0, print)) as access:
-            accelerator = FlashedDesign(access.connect(), materials.design("finn"))
+        lab, times = Lab(ROOT / "boards.toml", set=settings, dataset=dataset), []
+        pixels = lab.pixels("finn")
+        with lab.connect("served") as connected:
+            accelerator = connected.flash("finn")
             accelerator.infer(pixels)  # from now on the board remembers these answers
             for _ in range(7):
                 began = time.perf_counter()

@@ -2,10 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import ClassVar, Literal
+
+Blame = Literal["usage", "rig", "design"]
 
 
 class HarnessError(Exception):
     """Something that the harness can explain: what happened, and what to do about it."""
+
+    blame: ClassVar[Blame] = "rig"
 
     def __init__(self, cause: str, fix: str) -> None:
         super().__init__(cause, fix)
@@ -19,6 +24,8 @@ class HarnessError(Exception):
 class UsageError(HarnessError):
     """The user's mistake: an option, the boards file, or a file that it names. Exit status 4."""
 
+    blame = "usage"
+
 
 class RigError(HarnessError):
     """Trouble with the link, the board or a sensor. It says nothing about the design."""
@@ -30,6 +37,8 @@ class SetupError(RigError):
 
 class DesignError(HarnessError):
     """The design under test misbehaved on a working rig."""
+
+    blame = "design"
 
 
 class Problems(list[UsageError]):

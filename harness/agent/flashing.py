@@ -51,11 +51,11 @@ def load_overlay(bitstream: Path, addresses: dict[str, int]) -> Any:
     return overlay
 
 
-def set_clocks(built_for_mhz: dict[str, float]) -> None:
+def set_clocks(wanted_mhz: dict[str, float]) -> None:
     """Each clock to its frequency, or the nearest that the dividers give below."""
-    from pynq import Clocks
+    for name, wanted in wanted_mhz.items():
+        from pynq import Clocks
 
-    for name, wanted in built_for_mhz.items():
         attribute, ceiling = f"{name}_mhz", wanted * (1 + _CLOCK_TOLERANCE)
         # pynq rounds to the nearest divider, so 200 MHz becomes 214. Ask for less until it fits.
         for percent in range(100, 0, -1):
@@ -67,9 +67,9 @@ def set_clocks(built_for_mhz: dict[str, float]) -> None:
                 break
         else:
             raise AgentError(
-                "rig",
-                f"{name} stays at {achieved} MHz, above the {wanted} MHz of the .hwh.",
-                "Reboot the board, or build the design for a clock that its dividers can make.",
+                "setup",
+                f"{name} stays at {achieved} MHz, above the {wanted} MHz that it should have.",
+                "Reboot the board, or use a clock that its dividers can make.",
             )
 
 

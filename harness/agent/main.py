@@ -37,6 +37,7 @@ class Agent:
         """What ended the last stream, if its DMA has yet to be brought to rest."""
         self._sampler: sensors.Sampler | None = None
         self._traces: dict[str, Any] = {}
+        self._clocks_to_restore: dict[str, float] = {}
         self._payload, self._images = b"", ImageStore()
 
     def serve(self) -> None:
@@ -46,12 +47,14 @@ class Agent:
                 result = getattr(self, f"on_{request.op}")(**request.fields)
             except Exception as error:
                 op, fields = "error", _explained(error, request.op).fields
+                fields["traceback"] = traceback.format_exc()
             else:
                 op, fields = "done", result or {}
             # A request that our own end cut short is neither done nor the design's failure.
             if not self._link.closed.is_set():
                 self._link.send(op, **fields)
         self._bring_to_rest()
+        self._restore_clocks()
 
     def on_identify(self) -> dict[str, Any]:
         return system.identity()
@@ -74,6 +77,7 @@ class Agent:
 
     def on_flash(self, key: str, plan: dict[str, Any]) -> dict[str, Any]:
         self._bring_to_rest()
+        self._restore_clocks()
         dma_mark.require_no_mark()
         # The old buffers outlive the old design, whose DMA may still be writing to them.
         earlier, self._driver = self._driver, None
@@ -84,7 +88,8 @@ class Agent:
         overlay = flashing.load_overlay(folder / plan["bitstream"], plan["addresses"])
         del earlier
         buffers.start_afresh()
-        flashing.set_clocks(plan["clocks_mhz"])
+        self._clocks_to_restore = {name: plan["clocks_mhz"][name] for name in plan["asked_mhz"]}
+        flashing.set_clocks({**plan["clocks_mhz"], **plan["asked_mhz"]})
         if plan["id_register"]:
             _require_id(**plan["id_register"])
         if plan["setup"]:
@@ -135,6 +140,11 @@ class Agent:
         if self._sampler:
             self._sampler.stop()
         self._sampler = sensors.Sampler(wanted, self._link.send) if wanted else None
+
+    def _restore_clocks(self) -> None:
+        """Whoever comes next must not find the design overclocked."""
+        clocks, self._clocks_to_restore = self._clocks_to_restore, {}
+        flashing.set_clocks(clocks)
 
     def _bring_to_rest(self) -> None:
         """Only before the next flash or the agent's end, so a debugger finds all as it was."""

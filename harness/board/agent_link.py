@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import logging
 import shlex
 import threading
 import time
@@ -20,6 +21,7 @@ from harness.board.ssh.address import Address
 from harness.board.ssh.process import LinkLostError, RemoteProcess
 from harness.errors import DesignError, RigError, SetupError
 
+_log = logging.getLogger(__name__)
 SILENCE_S = 10
 """The agent speaks every second, even while it flashes."""
 _PINGS_A_BEAT = 10
@@ -81,7 +83,7 @@ def _agent_archive() -> bytes:
 
 class AgentLink:
     def __init__(self, transport: paramiko.Transport, address: Address) -> None:
-        archive = _agent_archive()
+        self._address, archive = address, _agent_archive()
         bootstrap = _BOOTSTRAP.format(greeting=GREETING, size=len(archive))
         command = f"exec python3 -B -c {shlex.quote(bootstrap)}"
         self._process = RemoteProcess(transport, address, command, as_root=True)
@@ -109,6 +111,7 @@ class AgentLink:
         if self.broken:
             raise self._process.lost("was cut off in the middle of a request")
         self.broken = True
+        _log.debug("%s > %s %.500s", self._address, op, fields)
         answered = threading.Event()
         uploader = threading.Thread(target=self._upload, args=(upload, answered), daemon=True)
         try:
@@ -120,9 +123,15 @@ class AgentLink:
             raise
         finally:
             answered.set()
+            if said := self._process.take_new_stderr():
+                _log.info("%s: the agent printed: %s", self._address, said)
         uploader.join(SILENCE_S)
         self.broken = uploader.is_alive()
+        _log.debug("%s < %s %.500s", self._address, reply.op, reply.fields)
         if reply.op == "error":
+            _log.info(
+                "%s: `%s` failed on the board.\n%s", self._address, op, reply.fields["traceback"]
+            )
             raise _ERRORS[reply.fields["blame"]](reply.fields["cause"], reply.fields["fix"])
         return reply.fields
 

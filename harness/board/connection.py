@@ -1,6 +1,7 @@
 """A board that we are logged in to, with the agent running on it."""
 
 import getpass
+import logging
 import os
 import shlex
 import socket
@@ -22,6 +23,7 @@ from harness.designs.stand_in import ZCU104_PART
 from harness.errors import Problems, RigError, SetupError
 from harness.record.board import BoardIdentity
 
+_log = logging.getLogger(__name__)
 _MOST_OUTPUT = 64 << 20
 
 
@@ -65,7 +67,7 @@ class BoardConnection:
             self._cleanup = cleanup.pop_all()
 
     def __repr__(self) -> str:
-        return f"<Board {self.name}{', simulated' * self.simulated}>"
+        return f"<BoardConnection {self.name}>"
 
     @property
     def simulated(self) -> bool:
@@ -90,6 +92,7 @@ class BoardConnection:
 
     def run(self, command: str, *, root: bool = False, timeout_s: float = 60) -> CommandResult:
         """Run a shell command. With `root` it has PYNQ's environment too."""
+        _log.info("%s: %s %s", self.name, "#" if root else "$", command)
         greeting = "".join(f"\\{byte:03o}" for byte in GREETING)
         line = f"printf {shlex.quote(greeting)}; {command}"
         process = RemoteProcess(self._transport, self._address, line, as_root=root)
@@ -97,6 +100,7 @@ class BoardConnection:
             status, stdout = process.finish(timeout_s, _MOST_OUTPUT)
         finally:
             process.close()
+        _log.debug("%s: exit status %d", self.name, status)
         return CommandResult(
             status, *(text.decode(errors="replace") for text in (stdout, process.stderr))
         )
@@ -105,13 +109,6 @@ class BoardConnection:
         """The text of a file on the board, or None."""
         text: str | None = self.agent.request("read_file", path=path)["text"]
         return text
-
-    def sensors(self) -> dict[str, float]:
-        """Each rail's watts and the die's temperature. Rails feed each other: never add them.
-
-        A sensor that cannot be read is left out, unless it is the main one, which is an error.
-        """
-        return self.read_sensors().values
 
     def read_sensors(self) -> SensorReadings:
         self.require_model()

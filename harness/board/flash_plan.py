@@ -15,7 +15,8 @@ def files_to_upload(design: Design) -> dict[str, bytes]:
     return files | design.hooks.files
 
 
-def flash_plan(design: Design) -> dict[str, Any]:
+def flash_plan(design: Design, clock_mhz: float | None = None) -> dict[str, Any]:
+    source = design.clock_source
     id_register = None
     if register := design.config.id_register:
         address = design.handoff.ip(register.ip).window.base + register.offset
@@ -25,6 +26,7 @@ def flash_plan(design: Design) -> dict[str, Any]:
         "bitstream": f"{_STEM}.bit",
         "addresses": {dma.name: dma.window.base for dma in design.dmas},
         "clocks_mhz": design.handoff.clocks_mhz,
+        "asked_mhz": {source[0]: clock_mhz} if source and clock_mhz else {},
         "id_register": id_register,
         "setup": design.hooks.setup,
         "driver": {

@@ -35,12 +35,17 @@ def _ignore(_anything: object) -> None:
 
 class FlashedDesign:
     def __init__(
-        self, board: BoardConnection, design: Design, known: BatchTime | None = None
+        self,
+        board: BoardConnection,
+        design: Design,
+        known: BatchTime | None = None,
+        *,
+        clock_mhz: float | None = None,
     ) -> None:
         """What is `known` from an earlier flash spares the trial batches."""
-        self.board, self.design = board, design
+        self.board, self.design, self.asked_mhz = board, design, clock_mhz
         key = _upload(board, files_to_upload(design))
-        plan = flash_plan(design)
+        plan = flash_plan(design, clock_mhz)
         flashed = board.agent.request("flash", key=key, plan=plan, patience_s=_FLASH_PATIENCE_S)
         self.clock_mhz = design.clock_mhz(flashed["clocks_mhz"])
         self.capacity: int = flashed["largest_batch"]
@@ -50,6 +55,7 @@ class FlashedDesign:
         self.spoiled = False
         """A run of it failed, so its state is unknown until it is flashed again."""
         self.fabric = board.read_file(f"{SIMULATOR_FOLDER}/fabric")
+        self.fabric_kind = board.read_file(f"{SIMULATOR_FOLDER}/fabric_kind")
         """What computes the answers on a simulated board. None on a real one."""
         cycles = board.read_file(f"{SIMULATOR_FOLDER}/cycles_per_image")
         self.paced_fps = self.clock_mhz * 1e6 / int(cycles) if cycles and self.clock_mhz else None
@@ -60,7 +66,7 @@ class FlashedDesign:
             self.stream(self._blank_image(), 1, _ignore, expected=self._declared_time())
 
     def __repr__(self) -> str:
-        return f"<Accelerator {self.board.name}/{self.design.name}>"
+        return f"<FlashedDesign {self.board.name}/{self.design.name}>"
 
     def infer(
         self,
@@ -76,8 +82,7 @@ class FlashedDesign:
                 f"infer() got {images.shape}, not N images of {self.design.golden.image_shape}.",
                 "Pass a batch from dataset.pixels(design.preprocess).",
             )
-        if batch is not None and not 1 <= batch <= self.capacity:
-            raise UsageError(f"A batch of {batch} cannot run.", f"Use 1 to {self.capacity}.")
+        self.require_room_for(batch)
         require_fit(
             self.design.golden.input_type, images, [f"image {n}" for n in range(len(images))]
         )
@@ -86,8 +91,9 @@ class FlashedDesign:
         self.stream(images, min(size, len(images)), batches.append, on_rows=on_rows)
         return np.concatenate([each.outputs for each in batches])
 
-    def classify(self, images: NDArray[Any]) -> NDArray[np.int64]:
-        return self.design.comparison.classes(self.infer(images))
+    def require_room_for(self, batch: int | None) -> None:
+        if batch is not None and not 1 <= batch <= self.capacity:
+            raise UsageError(f"A batch of {batch} cannot run.", f"Use 1 to {self.capacity}.")
 
     @property
     def batch_time(self) -> BatchTime:

@@ -39,24 +39,26 @@ def doctor(
     """Check boards, designs and data without flashing, and give the fix for each failure."""
     from harness.record.text import printable
     from harness.session.doctor import examine
-    from harness.session.plan import Options, Plan
+    from harness.session.lab import Lab
 
-    plan = Plan(
-        Options(boards_file.absolute(), boards or ["all"], designs or (), settings or (), dataset)
+    lab = Lab(
+        boards_file,
+        board=boards or "all",
+        design=designs or (),
+        set=settings or (),
+        dataset=dataset,
     )
-    findings, subject = [], None
-    for finding in examine(plan, save):
-        findings.append(finding)
+    checks, subject = [], None
+    for check in examine(lab, save):
+        checks.append(check)
         if as_json:
             continue
-        if finding.subject != subject:
-            typer.secho(subject := finding.subject, bold=True)
-        status = typer.style(f"{finding.status:<7}", _COLOURS[finding.status])
-        text = printable(finding.text + f"\nFix: {finding.fix}" * bool(finding.fix))
-        typer.echo(
-            f"  {status}{finding.step:<13}{textwrap.indent(text, _INDENT).lstrip()}".rstrip()
-        )
+        if check.subject != subject:
+            typer.secho(subject := check.subject, bold=True)
+        status = typer.style(f"{check.status:<7}", _COLOURS[check.status])
+        text = printable(f"{check.text}\nFix: {check.fix}" if check.fix else check.text)
+        typer.echo(f"  {status}{check.step:<13}{textwrap.indent(text, _INDENT).lstrip()}".rstrip())
     if as_json:
-        typer.echo(json.dumps({"findings": [finding._asdict() for finding in findings]}))
-    if any(finding.status == "failed" for finding in findings):
+        typer.echo(json.dumps({"findings": [check._asdict() for check in checks]}))
+    if any(check.status == "failed" for check in checks):
         raise typer.Exit(1)

@@ -35,34 +35,34 @@ def history(
     as_json: Json = False,
 ) -> None:
     """Show the trends over stored runs, for each board and design."""
+    from harness.history.entries import read_history
     from harness.history.frame import rows_of
-    from harness.history.nights import read_history
     from harness.record.folder import csv_text
     from harness.report.trends import trend_tables
 
     folder = run_folders(boards_file, results_dir)[0]
     stored = read_history(folder)
     warn_of(stored.damaged)
-    nights = [
-        night
-        for night in stored.nights
-        if _is_chosen(night.lineage.board, boards)
-        and _is_chosen(night.lineage.design, designs)
-        and series in (None, night.lineage.series)
+    entries = [
+        entry
+        for entry in stored.entries
+        if _is_chosen(entry.lineage.board, boards)
+        and _is_chosen(entry.lineage.design, designs)
+        and series in (None, entry.lineage.series)
     ]
     if as_json:
-        typer.echo(json.dumps({"runs": rows_of(nights), "damaged": stored.damaged}, default=str))
-    elif not nights:
+        typer.echo(json.dumps({"runs": rows_of(entries), "damaged": stored.damaged}, default=str))
+    elif not entries:
         raise UsageError(
-            f"{folder} has no {'such ' * bool(stored.nights)}measurement.",
+            f"{folder} has no {'such ' * bool(stored.entries)}measurement.",
             "Check --board, --design and --series, or name another --results-dir.",
         )
     elif as_csv:
-        rows = rows_of(nights)
+        rows = rows_of(entries)
         header = list(dict.fromkeys(key for row in rows for key in row))
         typer.echo(csv_text(header, ([row.get(key) for key in header] for row in rows)), nl=False)
     else:
-        console().print(*trend_tables(nights))
+        console().print(*trend_tables(entries))
 
 
 def compare(
@@ -111,13 +111,13 @@ def accept(
     LabConfig(boards_file.absolute())  # anywhere but beside it, nothing would read the file
     _, record = open_run(run, *run_folders(boards_file, results_dir))
     places = [
-        (result.board, result.design)
+        result.target
         for result in record.results
         if _is_chosen(result.board, boards) and _is_chosen(result.design, designs)
     ]
-    for night in accepted.accept(boards_file.parent, record, places, reason, pin=pin):
+    for entry in accepted.accept(boards_file.parent, record, places, reason, pin=pin):
         typer.echo(
-            f"{night.lineage.place}: the baseline {'is' if pin else 'starts at'} {night.run}."
+            f"{entry.lineage.place}: the baseline {'is' if pin else 'starts at'} {entry.run}."
         )
     typer.echo(f"Commit {boards_file.parent / accepted.FILE_NAME}.")
 

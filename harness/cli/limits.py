@@ -15,7 +15,7 @@ def limits(
     as_json: Json = False,
 ) -> None:
     """Propose limits from a run that passed, as tables for the boards file."""
-    from harness.history.proposal import as_toml, propose_limits
+    from harness.judge.proposal import as_toml, propose_limits
     from harness.record.folder import open_run
 
     _, record = open_run(run, *run_folders(boards_file, results_dir))

@@ -1,9 +1,13 @@
 """The entry point: it lists the commands, and turns errors into messages and exit statuses."""
 
 import sys
+from functools import partial
+from typing import Annotated
 
 import typer
 
+import harness
+from harness import log
 from harness.cli.classify import classify
 from harness.cli.doctor import doctor
 from harness.cli.evaluate import evaluate
@@ -27,6 +31,28 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(harness.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    context: typer.Context,
+    verbose: Annotated[
+        int, typer.Option("-v", count=True, help="Show each step; -vv shows all.")
+    ] = 0,
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    if verbose:
+        context.with_resource(log.shown(partial(typer.echo, err=True), verbose))
+
+
 _FOR_THE_LAB = (init, doctor, fetch, sim, reserve)
 _FOR_STORED_RUNS = (report, history, compare, accept, table, limits, paper)
 _FOR_NETWORKS = (evaluate, classify, train, fold)

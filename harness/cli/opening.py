@@ -9,6 +9,5 @@ if TYPE_CHECKING:
 
 def dataset_or_synthetic(lab: "LabConfig", given: str | None) -> "Dataset":
     from harness.data.choose import open_dataset
-    from harness.session.plan import dataset_name
 
-    return open_dataset(dataset_name(lab, given), synthetic_by_default=True)
+    return open_dataset(lab.dataset_name(given), synthetic_by_default=True)

@@ -15,7 +15,7 @@ def report(
     boards_file: BoardsFile = DEFAULT_BOARDS_FILE,
 ) -> None:
     """Build a run's report.html, junit.xml and metrics.txt again, from its folder."""
-    from harness.history.nights import read_history
+    from harness.history.entries import read_history
     from harness.record.folder import open_run
     from harness.report.files import write_reports
 
@@ -65,7 +65,7 @@ def paper(
     as_json: Json = False,
 ) -> None:
     """Print the paper's Tables 3 to 6 beside the figures of your own runs."""
-    from harness.history.nights import readable_runs
+    from harness.history.entries import readable_runs
     from harness.record.folder import open_run
     from harness.xnor.paper.tables import paper_tables
 

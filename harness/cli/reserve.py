@@ -20,7 +20,7 @@ def reserve(
     """Hold boards for work by hand until stopped. Runs wait for them, also while you reboot one."""
     from harness.config.lab import LabConfig
     from harness.config.selection import select_boards
-    from harness.session.access import Access, check_access
+    from harness.session.lease import BoardLease, check_access
 
     lab = LabConfig(boards_file.absolute(), settings or ())
     # In one order, so that two of these commands cannot deadlock.
@@ -30,7 +30,7 @@ def reserve(
     with ExitStack() as held:
         accesses = []
         for name in names:
-            access = Access(
+            access = BoardLease(
                 lab, name, lock_timeout, lambda holder: typer.echo(f"Waiting: held by {holder}")
             )
             accesses.append(held.enter_context(closing(access)))

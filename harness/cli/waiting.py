@@ -16,3 +16,5 @@ def wait_until_stopped(message: str, each_second: Callable[[], object] = lambda:
         while True:
             time.sleep(1)
             each_second()
+    for number in (signal.SIGINT, signal.SIGTERM):  # a second one would cut the clean-up short
+        signal.signal(number, signal.SIG_IGN)

@@ -54,10 +54,6 @@ _SIMULATOR_KEYS = ("faults", "fabric", "simulator")
 _ADDRESS_KEYS = ("port", "user", "key_file", "jump", "host_key", "password_env", "console")
 
 
-def is_rtl_fabric(description: str | None) -> bool:
-    return (description or "").startswith(RTL_FABRIC)
-
-
 class SimulatorConfig(Table):
     kernel: Literal["vendor", "mainline"] = "vendor"
     """Their drivers lay the sensors out differently."""

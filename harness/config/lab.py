@@ -1,5 +1,6 @@
 """The whole boards file, checked."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,9 +13,11 @@ from harness.config.design import DesignConfig
 from harness.config.document import Document, Key, read_document
 from harness.config.explain import explain, nearest
 from harness.config.instrument import InstrumentConfig, Outlet
-from harness.config.limits import DEFAULTS, Limit, Limits
+from harness.config.limits import Limit, Limits
 from harness.config.values import LabPath, Table
 from harness.errors import Problems, UsageError
+from harness.judge.figures import LIMITS
+from harness.record.result import Settings
 
 _T = TypeVar("_T", bound=Table)
 
@@ -50,7 +53,7 @@ class LabConfig:
         for name, board in self._boards.items():
             if board is not None:
                 self._check_references(name, board, problems)
-        self._check_sources_of_limits(problems)
+        self._check_limits(problems)
         problems.raise_any()
 
     @property
@@ -67,6 +70,9 @@ class LabConfig:
         if self._top.dataset in (None, "gtsrb", "synthetic"):
             return self._top.dataset
         return str(self.path.parent / Path(self._top.dataset).expanduser())
+
+    def dataset_name(self, given: str | os.PathLike[str] | None) -> str | None:
+        return os.fspath(given) if given else os.environ.get("HARNESS_DATASET") or self.dataset
 
     @property
     def history(self) -> Path | None:
@@ -88,18 +94,16 @@ class LabConfig:
         return self._usable("instruments", name, self._instruments)
 
     def outlets(self, board: str) -> list[Outlet]:
-        """Also of a table that awaits a variable, since another job may be using that board."""
-        table = self._top.boards[board]
-        wiring = {key: table[key] for key in ("power", "power_cycle") if key in table}
-        try:
-            return BoardConfig.model_validate({"simulated": True, **wiring}).outlets
-        except ValidationError:
-            return []
+        return self._wiring(board).outlets
 
     def is_shared(self, instrument: str) -> bool:
         """Whether more than one power source of the lab reads it."""
         sources = (source for board in self._boards.values() if board for source in board.power)
         return sum(getattr(source, "instrument", None) == instrument for source in sources) > 1
+
+    def settings(self, design: str) -> Settings:
+        config = self.design(design)
+        return Settings(clock_mhz=config.clock_mhz, batch=config.batch)
 
     def limits(self, board_name: str, design_name: str) -> dict[str, Limit]:
         """The design's limits, overridden by the board's, and then by the board's for it.
@@ -115,7 +119,9 @@ class LabConfig:
             ),
         }
         limits = {
-            key: Limit(key, value, f"the default of {key}") for key, value in DEFAULTS.items()
+            key: Limit(key, figure.default_limit, f"the default of {key}")
+            for key, figure in LIMITS.items()
+            if figure.default_limit is not None
         }
         for table, layer in layers.items():
             for key, value in layer:
@@ -135,6 +141,15 @@ class LabConfig:
         return UsageError(
             cause, f"The nearest is {nearest(name, names)}; it has {', '.join(names)}."
         )
+
+    def _wiring(self, board: str) -> BoardConfig:
+        """Its power keys, also where the table awaits a variable: another job may be using it."""
+        table = self._top.boards[board]
+        wiring = {key: table[key] for key in ("power", "power_cycle") if key in table}
+        try:
+            return BoardConfig.model_validate({"simulated": True, **wiring})
+        except ValidationError:
+            return BoardConfig(simulated=True)
 
     def _tables(self, section: str, table: type[_T], problems: Problems) -> dict[str, _T | None]:
         tables: dict[str, dict[str, Any]] = getattr(self._top, section)
@@ -162,26 +177,53 @@ class LabConfig:
                 )
                 problems.add(cause, self.unknown(kind, other, known).fix)
 
-    def _check_sources_of_limits(self, problems: Problems) -> None:
-        """A limit for a misspelt source would never be judged."""
-        boards = [board for board in self._boards.values() if board]
-        known = {
-            "onboard",
-            *self._instruments,
-            *(n for board in boards for n in board.source_names),
-        }
-        tables = [table.limits for table in (*boards, *self._designs.values()) if table]
-        for limits in (
-            *tables,
-            *(each for board in boards for each in board.design_limits.values()),
-        ):
-            for key, value in limits:
-                for source in set(value if isinstance(value, dict) else ()) - known:
-                    problems.add(
-                        f"{key} in {self.path.name} is set for the unknown power "
-                        f"source {source!r}.",
-                        f"The nearest is {nearest(source, known)}.",
+    def _check_limits(self, problems: Problems) -> None:
+        """A limit that no run of this lab could ever apply would pass for one that holds."""
+        everywhere, every_design = self.board_names, self.design_names
+        for name, design in self._designs.items():
+            if design:
+                self._check_table(
+                    ("designs", name, "limits"), design.limits, everywhere, [name], problems
+                )
+        for name, board in self._boards.items():
+            if board:
+                self._check_table(
+                    ("boards", name, "limits"), board.limits, [name], every_design, problems
+                )
+                for other, limits in board.design_limits.items():
+                    self._check_table(
+                        ("boards", name, "design_limits", other), limits, [name], [other], problems
                     )
+
+    def _check_table(
+        self, table: Key, limits: Limits, boards: list[str], designs: list[str], problems: Problems
+    ) -> None:
+        has_metrics = any("metrics" in self._top.designs.get(name, ()) for name in designs)
+        for key in limits.model_extra or ():
+            if not (has_metrics and key.startswith(("min_", "max_"))):
+                problems.add(
+                    f"{self._document.where((*table, key))} is an unknown key.",
+                    f"The nearest key is `{nearest(key, LIMITS)}`.",
+                )
+        sources = {source for board in boards for source in self._wiring(board).source_names}
+        for key, value in limits:
+            where = self._document.where((*table, key))
+            if value is None or key not in LIMITS or not boards:
+                continue
+            for source in set(value if isinstance(value, dict) and sources else ()) - sources:
+                problems.add(
+                    f"{where} is set for the unknown power source {source!r}.",
+                    f"The nearest is {nearest(source, sources)}; a source goes by its `name`.",
+                )
+            # A board that has `power = []` for one run still runs the designs with such limits.
+            is_for_this_run = any(
+                ("boards", b, "power") in self._document.overridden for b in boards
+            )
+            if lacking := not is_for_this_run and _lacking_for(key, sources):
+                problems.add(
+                    f"{where} can never apply, since no board that it is for has {lacking}.",
+                    "Add that to a board's `power`, or remove the limit.",
+                )
 
     def _usable(self, section: str, name: str, tables: dict[str, _T | None]) -> _T:
         if name not in tables:
@@ -198,6 +240,15 @@ class LabConfig:
                     f"{self._document.where(key)} uses ${{{variable}}}, which is not set.",
                     f"Export {variable}, or give that key with --set.",
                 )
+
+
+def _lacking_for(limit: str, sources: set[str]) -> str | None:
+    figure = LIMITS[limit]
+    if figure.rests_on == "temperature" and "onboard" not in sources:
+        return "the source onboard, which reads the thermometer"
+    if figure.key == "source_difference" and len(sources) < 2:
+        return "two power sources"
+    return "a power source" if figure.is_per_source and not sources else None
 
 
 def _validate(

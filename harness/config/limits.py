@@ -1,21 +1,24 @@
-"""Limits, and where each one was set."""
+"""A table of limits, whose keys are those of the figures; and one limit, with where it was set."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import (
     AfterValidator,
+    ConfigDict,
     Field,
     NonNegativeInt,
     PlainValidator,
-    PositiveFloat,
     TypeAdapter,
+    create_model,
 )
 
 from harness.config.values import Table
+from harness.judge.figures import LIMITS, Figure, figure_limited_by
+from harness.record.result import Judgement
 
-DEFAULTS = {"max_mismatches": 0, "max_source_difference": 0.05}
-"""Every other limit is judged only if it is set."""
+_Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 def _fraction(value: float) -> float:
@@ -25,35 +28,29 @@ def _fraction(value: float) -> float:
 
 
 def _one_or_per_source(value: Any) -> Any:
-    number = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-    kind: Any = dict[str, number] if isinstance(value, dict) else number
+    if value == {}:
+        raise ValueError("is an empty table, which would limit nothing")
+    kind: Any = dict[str, _Amount] if isinstance(value, dict) else _Amount
     return TypeAdapter(kind).validate_python(value)
 
 
-def _figure(title: str, form: str) -> Any:
-    """What reports call the figure that a limit is for, and how they write it."""
-    return Field(title=title, description=form)
+def _type_of(figure: Figure) -> Any:
+    if figure.domain == "amount" and figure.is_per_source:
+        return Annotated[float | dict[str, float], PlainValidator(_one_or_per_source)]
+    fraction = Annotated[float, AfterValidator(_fraction)]
+    return {"fraction": fraction, "count": NonNegativeInt, "amount": _Amount}.get(
+        figure.domain, float
+    )
 
 
-_Fraction = Annotated[float, AfterValidator(_fraction)]
-_PerSource = Annotated[float | dict[str, float], PlainValidator(_one_or_per_source)]
+_FIELDS: Any = {key: (_type_of(figure) | None, None) for key, figure in LIMITS.items()}
 
 
-class Limits(Table):
-    min_accuracy: Annotated[_Fraction | None, _figure("accuracy", "{:.2%}")] = None
-    max_mismatches: Annotated[
-        NonNegativeInt | None, _figure("disagreement with the golden model", "{:,.0f} images")
-    ] = None
-    min_fps: Annotated[PositiveFloat | None, _figure("throughput", "{:,.1f} fps")] = None
-    max_p50_ms: Annotated[PositiveFloat | None, _figure("p50 latency", "{:.2f} ms")] = None
-    max_p90_ms: Annotated[PositiveFloat | None, _figure("p90 latency", "{:.2f} ms")] = None
-    max_watts: Annotated[_PerSource | None, _figure("power", "{:.2f} W")] = None
-    max_rise_watts: Annotated[_PerSource | None, _figure("rise over idle power", "{:.2f} W")] = None
-    max_mj_per_image: Annotated[_PerSource | None, _figure("energy per image", "{:.4g} mJ")] = None
-    max_celsius: Annotated[PositiveFloat | None, _figure("die temperature", "{:.1f} C")] = None
-    max_source_difference: Annotated[
-        _Fraction | None, _figure("the difference between them", "{:.1%}")
-    ] = None
+class Limits(create_model("_Declared", __base__=Table, **_FIELDS)):  # type: ignore[misc]
+    """Any other key has to be a limit on one of the design's own `metrics`."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, float] = Field(init=False)
 
 
 @dataclass(frozen=True)
@@ -61,15 +58,36 @@ class Limit:
     key: str
     value: float
     set_in: str
+    is_implied: bool = False
+    """Nobody set it. It only catches what is surely broken, so to meet it is not to pass."""
+
+    @property
+    def figure(self) -> Figure:
+        return figure_limited_by(self.key)
 
     def is_met_by(self, measured: float) -> bool:
         """Written so that NaN meets no limit."""
-        return measured >= self.value if self.key.startswith("min_") else measured <= self.value
+        return measured >= self.value if self.figure.more_is_better else measured <= self.value
 
     def describe_miss(self, measured: float) -> str:
-        field = Limits.model_fields[self.key]
-        actual, limit = (str(field.description).format(n) for n in (measured, self.value))
-        if actual == limit:  # rounding would hide the miss
-            actual, limit = repr(measured), repr(self.value)
-        side = "below" if self.key.startswith("min_") else "above"
-        return f"{field.title} is {actual}, {side} the limit of {limit} ({self.set_in})"
+        actual, limit = self.figure.texts(measured, self.value)
+        side = "below" if self.figure.more_is_better else "above"
+        return f"{self.figure.title} is {actual}, {side} the limit of {limit} ({self.set_in})"
+
+    def judgement(self, measured: float, misses: Sequence[str]) -> Judgement:
+        if self.is_implied and not misses:
+            return Judgement(verdict="not judged", measured=measured, note=f"no {self.key} is set")
+        return Judgement(
+            verdict="failed" if misses else "passed",
+            limit=self.value,
+            set_in=self.set_in,
+            measured=measured,
+            missed=bool(misses),
+            note="\n".join(misses),
+        )
+
+
+class Waiver(NamedTuple):
+    """It stands in a limit's place where that cannot be applied."""
+
+    why: str

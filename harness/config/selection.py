@@ -2,20 +2,10 @@
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from harness.config.lab import LabConfig
 from harness.errors import UsageError
-
-
-class Target(NamedTuple):
-    """A design on a board. Without a design, the board alone."""
-
-    board: str
-    design: str | None
-
-    def __str__(self) -> str:
-        return f"{self.board}/{self.design}" if self.design else self.board
+from harness.record.target import Target
 
 
 def select_boards(lab: LabConfig, patterns: Sequence[str]) -> list[str]:

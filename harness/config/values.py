@@ -1,11 +1,14 @@
 """The kinds of value that the tables of a boards file share."""
 
+import math
 import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo
+
+from harness.errors import UsageError
 
 
 class Table(BaseModel):
@@ -61,3 +64,8 @@ def _whole_number(value: Any) -> Any:
 
 
 RegisterNumber = Annotated[int, BeforeValidator(_whole_number)]
+
+
+def require_seconds(option: str, seconds: float) -> None:
+    if not 0 <= seconds < math.inf:
+        raise UsageError(f"{option} cannot be {seconds:g}.", "Give a number of seconds from 0 up.")

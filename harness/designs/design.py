@@ -16,8 +16,10 @@ from harness.designs.hook_files import HookFiles
 from harness.designs.host_side import HostSide
 from harness.designs.kinds.base import DmaInterface, Formats, Kind
 from harness.designs.packing import StreamFormat
+from harness.errors import UsageError
 from harness.golden.answers import Comparison
 from harness.record.build import Build, BuildReports
+from harness.record.result import Settings
 from harness.timing import Timing
 
 
@@ -82,6 +84,22 @@ class Design:
     def clock_mhz(self, processor_clocks_mhz: dict[str, float]) -> float | None:
         source = self.clock_source
         return source and processor_clocks_mhz[source[0]] * source[1]
+
+    def check_settings(self, settings: Settings) -> None:
+        if settings.clock_mhz is None:
+            return
+        nets, ips = self.handoff.clock_nets, self.handoff.ips.values()
+        apart = [ip.name for ip in ips if ip.clock and ip.clock not in nets]
+        if apart or self.clock_source is None:
+            why = (
+                f"{apart[0]} runs on another, such as a clocking wizard's"
+                if apart
+                else "its .hwh names none"
+            )
+            raise UsageError(
+                f"Design {self.name}: `clock_mhz` sets the processor's clock, and {why}.",
+                "Leave `clock_mhz` out, and build the design for the clock that you want.",
+            )
 
     def pack(self, pixels: NDArray[Any]) -> bytes:
         arranged = arrange(pixels, self.input.shape)

@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from harness.errors import UsageError
-from harness.history.nights import Lineage, Night, night_of, red_tests
-from harness.history.regression import FIRST_BAD_RUN
+from harness.history.entries import HistoryEntry, Lineage, entry_of
 from harness.record.build import Part
 from harness.record.folder import RunFolder
-from harness.record.result import Result
+from harness.record.result import REGRESSION, Result
 from harness.record.run import RunRecord
+from harness.record.target import Target
 from harness.userfiles import read_user_text
 
 FILE_NAME = "baseline.json"
@@ -22,7 +22,7 @@ class Accepted(Part):
 
     reason: str
     pinned: bool
-    night: Night
+    entry: HistoryEntry = Field(alias="night")
 
 
 class _File(Part):
@@ -40,30 +40,39 @@ def read_accepted(lab_folder: Path) -> dict[Lineage, Accepted]:
             f"{path} is damaged: {error.errors()[0]['msg']}.",
             "Restore it from version control, and change it with `harness accept`.",
         ) from error
-    return {entry.night.lineage: entry for entry in stored.accepted}
+    return {each.entry.lineage: each for each in stored.accepted}
 
 
 def accept(
-    lab_folder: Path, record: RunRecord, places: list[tuple[str, str]], reason: str, *, pin: bool
-) -> list[Night]:
+    lab_folder: Path, record: RunRecord, targets: list[Target], reason: str, *, pin: bool
+) -> list[HistoryEntry]:
     """From this run on, the baseline of those boards and designs starts anew."""
-    entries, nights = read_accepted(lab_folder), []
-    for result in (result for result in record.results if (result.board, result.design) in places):
-        nights.append(night := as_baseline(record, result))
-        entries[night.lineage] = Accepted(reason=reason, pinned=pin, night=night)
-    if not nights:
+    entries = [as_baseline(record, each) for each in record.results if each.target in targets]
+    if not entries:
         raise UsageError(f"The run {record.id} has no such measurement.", "Name another run.")
-    stored = _File(accepted=[entries[lineage] for lineage in sorted(entries)])
-    RunFolder(lab_folder).write(FILE_NAME, f"{stored.model_dump_json(indent=1)}\n".encode())
-    return nights
+    accepted = {
+        lineage: old
+        for lineage, old in read_accepted(lab_folder).items()
+        if not (old.pinned and any(_replaces(new.lineage, lineage) for new in entries))
+    }
+    accepted |= {new.lineage: Accepted(reason=reason, pinned=pin, night=new) for new in entries}
+    stored = _File(accepted=[accepted[lineage] for lineage in sorted(accepted)])
+    text = stored.model_dump_json(indent=1, by_alias=True)
+    RunFolder(lab_folder).write(FILE_NAME, f"{text}\n".encode())
+    return entries
 
 
-def as_baseline(record: RunRecord, result: Result) -> Night:
-    """Refuses a night that was bad in any way but against its history."""
+def _replaces(new: Lineage, pinned: Lineage) -> bool:
+    """A job has one pin, or one that no longer applies would stay an error for good."""
+    return new.is_the_same_job(pinned) and not new.partial
+
+
+def as_baseline(record: RunRecord, result: Result) -> HistoryEntry:
+    """Refuses a run that was bad in any way but against its history."""
     red = [
         test
-        for test in red_tests(record, result.board, result.design)
-        if FIRST_BAD_RUN not in test.message
+        for test in record.red_tests(result.target)
+        if not (test.missed and all(key.startswith(REGRESSION) for key in test.missed))
     ]
     if red:
         why = f"did not pass {red[0].id}"
@@ -72,8 +81,8 @@ def as_baseline(record: RunRecord, result: Result) -> Night:
     elif record.status == "interrupted":
         why = "was interrupted"
     else:
-        return night_of(record, result)
+        return entry_of(record, result)
     raise UsageError(
-        f"In the run {record.id}, {result.board}/{result.design} {why}, so it is no baseline.",
+        f"In the run {record.id}, {result.target} {why}, so it is no baseline.",
         "Name a run that failed against its history at most, or choose with --board and --design.",
     )

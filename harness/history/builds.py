@@ -10,8 +10,6 @@ def unchanged_since(history: Path, before: str, design: str, sha256: str) -> str
     """The first run of the unbroken row, up to the run `before`, that had this bitstream."""
     for path in (path for path in reversed(stored_runs(history)) if path.name < before):
         with suppress(OSError, ValueError):  # a damaged run must not stop tonight's
-            if f'"{design}": {{'.encode() not in (path / "run.json").read_bytes():
-                continue
             record = RunFolder(path).read()
             if build := record.designs.get(design):
                 is_same = build.hashes["bitstream"] == sha256

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from harness.errors import UsageError
-from harness.history.nights import Night, changed_facts, night_of
+from harness.history.entries import HistoryEntry, changed_facts, entry_of
 from harness.record.folder import IMAGE_COLUMNS, RunFolder
+from harness.record.result import Result
 from harness.record.run import RunRecord
 
 Stored = tuple[RunFolder, RunRecord]
@@ -18,8 +19,8 @@ class Flip(NamedTuple):
 
 
 class Difference(NamedTuple):
-    before: Night
-    after: Night
+    before: HistoryEntry
+    after: HistoryEntry
     facts: dict[str, tuple[str, str]]
     flips: list[Flip] | None
     """Among the images that both ran. None where a run's images.csv is gone."""
@@ -27,11 +28,9 @@ class Difference(NamedTuple):
 
 def compare_runs(before: Stored, after: Stored) -> list[Difference]:
     """Each design on the same board; or, where the runs share none, on any board."""
-    old, new = (
-        [night_of(record, result) for result in record.results] for _, record in (before, after)
-    )
-    pairs = [(a, b) for a in old for b in new if a.lineage.design == b.lineage.design]
-    pairs = [(a, b) for a, b in pairs if a.lineage.board == b.lineage.board] or pairs
+    old, new = before[1].results, after[1].results
+    pairs = [(a, b) for a in old for b in new if a.target.name == b.target.name]
+    pairs = [(a, b) for a, b in pairs if a.board == b.board] or pairs
     if not pairs and len(old) == len(new) == 1:
         pairs = [(old[0], new[0])]
     if not pairs:
@@ -39,20 +38,19 @@ def compare_runs(before: Stored, after: Stored) -> list[Difference]:
             f"The runs {before[1].id} and {after[1].id} measured no design in common.",
             "`harness history` lists the runs of each design.",
         )
-    return [
-        Difference(a, b, changed_facts(a, b), _flips(before[0], a, after[0], b)) for a, b in pairs
-    ]
+    return [_difference(before, a, after, b) for a, b in pairs]
 
 
-def _flips(
-    old_folder: RunFolder, old: Night, new_folder: RunFolder, new: Night
-) -> list[Flip] | None:
-    before, after = (
-        folder.read_table(
-            f"{night.lineage.board}/{night.lineage.design}/images.csv", *IMAGE_COLUMNS
-        )
-        for folder, night in ((old_folder, old), (new_folder, new))
+def _difference(before: Stored, old: Result, after: Stored, new: Result) -> Difference:
+    entries = entry_of(before[1], old), entry_of(after[1], new)
+    tables = (
+        folder.read_table(f"{result.target}/images.csv", *IMAGE_COLUMNS)
+        for folder, result in ((before[0], old), (after[0], new))
     )
+    return Difference(*entries, changed_facts(*entries), _flips(*tables))
+
+
+def _flips(before: list[dict[str, str]], after: list[dict[str, str]]) -> list[Flip] | None:
     if not (before and after):
         return None
     classes = {row["image"]: row["board_class"] for row in before}

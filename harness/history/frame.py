@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.history.nights import Night, read_history
+from harness.history.entries import HistoryEntry, read_history
 
 if TYPE_CHECKING:
     import pandas
@@ -19,19 +19,19 @@ def load_history(folder: str | os.PathLike[str] = "results") -> "pandas.DataFram
     history = read_history(Path(folder))
     for damage in history.damaged:
         warnings.warn(f"Left out: {damage}", stacklevel=2)
-    return pandas.DataFrame(rows_of(history.nights))
+    return pandas.DataFrame(rows_of(history.entries))
 
 
-def rows_of(nights: Iterable[Night]) -> list[dict[str, Any]]:
+def rows_of(entries: Iterable[HistoryEntry]) -> list[dict[str, Any]]:
     return [
         {
-            "run": night.run,
-            "started": night.started,
-            **vars(night.lineage),
-            "passed": night.passed,
-            **night.figures,
-            **night.facts,
-            "dataset": night.dataset,
+            "run": entry.run,
+            "started": entry.started,
+            **vars(entry.lineage),
+            "passed": entry.passed,
+            **entry.figures,
+            **entry.facts,
+            "dataset": entry.dataset,
         }
-        for night in nights
+        for entry in entries
     ]

@@ -1,5 +1,6 @@
 """The line to an instrument, which other boards and processes may be using too."""
 
+import logging
 import re
 import time
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from harness.errors import RigError
 from harness.hostlock import host_lock
 from harness.instruments.profile import Profile
 
+_log = logging.getLogger(__name__)
 _MOST_ERRORS = 32
 _MOST_LATE_REPLIES = 4
 _LONGEST_REPLY = 4096
@@ -61,6 +63,7 @@ class Connection:
             ) from None
 
     def tell(self, command: str) -> None:
+        _log.debug("%s > %s", self._resource, command)
         with self._talking(f"did not take {command}"):
             self._session.write(command)
         time.sleep(self._profile.query_delay_s)
@@ -113,6 +116,7 @@ class Connection:
     def _reply(self, query: str) -> str:
         with self._talking(f"did not answer {query}"):
             reply: bytes = self._session.read_bytes(_LONGEST_REPLY, break_on_termchar=True)
+        _log.debug("%s < %r", self._resource, reply)
         return reply.decode("ascii", "replace").strip()
 
     @contextmanager

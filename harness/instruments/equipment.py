@@ -3,29 +3,17 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from harness.board.connection import BoardConnection
-from harness.board.model import read_model
 from harness.config.board import BoardConfig
-from harness.config.instrument import InstrumentConfig, InstrumentSource, Outlet
+from harness.config.instrument import InstrumentConfig, Outlet
 from harness.config.lab import LabConfig
-from harness.config.recording import read_recording
 from harness.errors import Problems, UsageError
 from harness.instruments.profile import Profile, load_profile
 from harness.instruments.scpi import Instrument
-from harness.measure.instrument import InstrumentMeter
-from harness.measure.meter import Meter
-from harness.measure.onboard import OnboardMeter
 
 
 def check_equipment(lab: LabConfig, name: str) -> None:
     """All that can be told without touching anything."""
     problems, board = Problems(), lab.board(name)
-    if board.rail_map:
-        with problems.gathering():
-            read_model(board.rail_map)
-    if board.simulator.recording:
-        with problems.gathering():
-            read_recording(board.simulator.recording)
     if board.labgrid and not board.labgrid.place and (board.outlets or board.power_cycle):
         problems.add(
             f"boards.{name} takes any labgrid place with its tags, and its instrument or "
@@ -122,12 +110,3 @@ def open_instrument(lab: LabConfig, name: str, simulated: Mapping[str, str]) -> 
     # A board that only switches it needs the line too, and USB has just one.
     shared = lab.is_shared(name) or len({board for board, _ in _outlets_on(lab, name)}) > 1
     return Instrument(name, resource, config, profile, shared=shared)
-
-
-def meters_of(lab: LabConfig, board: BoardConnection, simulated: Mapping[str, str]) -> list[Meter]:
-    return [
-        InstrumentMeter(board, source, open_instrument(lab, source.instrument, simulated))
-        if isinstance(source, InstrumentSource)
-        else OnboardMeter(board)
-        for source in lab.board(board.name).power
-    ]

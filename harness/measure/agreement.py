@@ -1,7 +1,8 @@
 """Every answer of every loop, held to the golden model."""
 
-import copy
+from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,11 +37,16 @@ class Agreement:
         self.answers = np.zeros(len(dataset), np.int64)
         self.wrong_answers = np.zeros(len(dataset), np.int64)
 
-    def copy(self) -> "Agreement":
-        twin = copy.copy(self)
-        twin._waiting, twin.outputs = self._waiting.copy(), self.outputs.copy()
-        twin.answers, twin.wrong_answers = self.answers.copy(), self.wrong_answers.copy()
-        return twin
+    @contextmanager
+    def undone_by(self, kind: type[Exception]) -> Iterator[None]:
+        """After such an error, the answers that came in here say nothing about the design."""
+        arrays = (self._waiting, self.outputs, self.answers, self.wrong_answers)
+        before: Any = [each.copy() for each in arrays]
+        try:
+            yield
+        except kind:
+            self._waiting, self.outputs, self.answers, self.wrong_answers = before
+            raise
 
     def add(self, batch: Answered) -> None:
         self._waiting.append(batch)

@@ -14,8 +14,7 @@ from harness.board.flashed import FlashedDesign
 from harness.measure.agreement import Agreement
 from harness.measure.meter import Meter
 from harness.measure.probes import Probes
-from harness.measure.progress import StreamProgress
-from harness.measure.status import OnStatus, Status
+from harness.measure.progress import OnProgress, Progress, StreamProgress
 from harness.measure.windows import WINDOWS, Spans
 
 IDLE_S = 3.0
@@ -80,31 +79,33 @@ def run_phases(
     seconds: float,
     agreement: Agreement,
     meters: Sequence[Meter],
-    on_status: OnStatus,
+    on_progress: OnProgress,
+    fixed_batch: int | None = None,
 ) -> Phases:
+    accelerator.require_room_for(fixed_batch)
     with ExitStack() as sampling:
         for meter in meters:
             meter.start()
             sampling.callback(meter.stop)
         idle, idle_s = None, 0.0
         if meters:
-            on_status(Status("idle power"))
+            on_progress(Progress("idle power"))
             times = accelerator.board.agent.request("idle", seconds=IDLE_S)
             idle_s = times["ended"] - times["began"]
             idle = Spans(*np.array([[times["began"] + _SETTLING_S], [times["ended"]], [0]]))
 
-        on_status(Status("trial batches"))
+        on_progress(Progress("trial batches"))
         trials_s = accelerator.calibrate(pixels, agreement.add)
         expected = accelerator.batch_time
 
-        on_status(Status("latency"))
-        singles = _singles(accelerator, pixels, agreement, on_status)
+        on_progress(Progress("latency"))
+        singles = _singles(accelerator, pixels, agreement, on_progress)
 
         seconds = max(seconds, _SHORTEST_STREAM_S)
         window_s = max(seconds, len(pixels) * expected.interval_s) / WINDOWS
-        batch = min(accelerator.capacity, expected.stream_batch(window_s))
-        progress = StreamProgress("streaming", len(pixels), on_status, seconds, meters)
-        on_status(Status("streaming"))
+        batch = fixed_batch or min(accelerator.capacity, expected.stream_batch(window_s))
+        progress = StreamProgress("streaming", len(pixels), on_progress, seconds, meters)
+        on_progress(Progress("streaming"))
         stream = accelerator.stream(
             pixels, batch, agreement.add, seconds=seconds, on_rows=progress.add
         )
@@ -127,10 +128,10 @@ def run_phases(
 
 
 def _singles(
-    accelerator: FlashedDesign, pixels: NDArray[Any], agreement: Agreement, on_status: OnStatus
+    accelerator: FlashedDesign, pixels: NDArray[Any], agreement: Agreement, on_progress: OnProgress
 ) -> Rows:
     """The first few show how many more there is time for."""
-    progress = StreamProgress("latency", _FEWEST_SINGLES, on_status)
+    progress = StreamProgress("latency", _FEWEST_SINGLES, on_progress)
 
     def run(count: int) -> Rows:
         return accelerator.stream(

@@ -1,10 +1,21 @@
-"""From a stream's batches, as they arrive, to its status."""
+"""How far a board has come, for progress displays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from harness.board.batches import Rows
 from harness.measure.meter import Meter
-from harness.measure.status import OnStatus, Status
+
+
+class Progress(NamedTuple):
+    stage: str
+    images: int = 0
+    total: int | None = None
+    fps: float | None = None
+    watts: float | None = None
+
+
+OnProgress = Callable[[Progress], None]
 
 
 class StreamProgress:
@@ -14,12 +25,12 @@ class StreamProgress:
         self,
         stage: str,
         images: int,
-        on_status: OnStatus,
+        on_progress: OnProgress,
         seconds: float = 0,
         meters: Sequence[Meter] = (),
     ) -> None:
         self._stage, self.images, self._seconds = stage, images, seconds
-        self._meters, self._on_status = meters, on_status
+        self._meters, self._on_status = meters, on_progress
         self._done, self._spent_s = 0, 0.0
 
     def add(self, rows: Rows) -> None:
@@ -29,4 +40,4 @@ class StreamProgress:
         total = max(self.images, self._done, round(self._seconds * fps))
         watts = self._meters[0].latest_w if self._meters else None
         shown_fps = fps if self._seconds else None  # only a timed stream says what the rate is
-        self._on_status(Status(self._stage, self._done, total, shown_fps, watts))
+        self._on_status(Progress(self._stage, self._done, total, shown_fps, watts))

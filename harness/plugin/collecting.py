@@ -4,16 +4,14 @@ from collections.abc import Generator
 
 import pytest
 
-from harness.config.selection import Target
 from harness.plugin.targets import DESIGN, TARGET, target_of
-from harness.session.plan import Plan
+from harness.record.target import Target
 
 
 class Collecting:
-    def __init__(self, plan: Plan) -> None:
-        self._boards = [Target(board, None) for board in plan.boards]
-        self._targets = plan.targets
-        self._order = sorted(self._boards + self._targets, key=lambda t: plan.boards.index(t.board))
+    def __init__(self, boards: list[str], targets: list[Target]) -> None:
+        self._boards, self._targets = [Target(board, None) for board in boards], targets
+        self._order = sorted(self._boards + self._targets, key=lambda t: boards.index(t.board))
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if TARGET in metafunc.fixturenames:

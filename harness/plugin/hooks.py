@@ -10,7 +10,7 @@ import pytest
 
 from harness.errors import HarnessError
 from harness.plugin import fixtures
-from harness.plugin.options import add_options, names_a_board, run_options
+from harness.plugin.options import add_options, names_a_board, selection
 from harness.plugin.targets import needs_a_board
 
 
@@ -28,10 +28,8 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
         option.loadgroup = True
         return
     if option.numprocesses is None and not option.tx and not option.usepdb:
-        from harness.session.plan import Plan
-
         with suppress(HarnessError):  # it comes again in pytest_configure, which can record it
-            boards = len(Plan(run_options(config)).boards)
+            boards = len(selection(config)[0])
             option.numprocesses = boards if boards > 1 else None
     if option.numprocesses or option.tx:
         # Any other mode would give one board to several workers. And a new worker in place of one
@@ -50,9 +48,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_collection_finish(session: pytest.Session) -> None:
     """Tests that need a board and get none would otherwise be skipped, and so look green."""
     if not names_a_board(session.config) and any(map(needs_a_board, session.items)):
-        from harness.session.plan import Plan
+        from harness.plugin.refusal import refusing
 
-        try:
-            Plan(run_options(session.config))
-        except HarnessError as error:
-            raise pytest.UsageError(str(error)) from None
+        with refusing():
+            selection(session.config)

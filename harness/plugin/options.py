@@ -1,54 +1,53 @@
-"""The command line."""
+"""The command line. Each option but --boards-file is the keyword of `Lab` with the same name."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from harness.plugin.entry import DEFAULT_BOARDS_FILE
 
 if TYPE_CHECKING:
-    from harness.session.plan import Options
+    from harness.record.target import Target
+    from harness.session.lab import Lab
 
-_LISTS = {
-    "--board": ("NAME", "a board to run on; repeatable, and takes comma lists, globs and `all`"),
-    "--design": ("NAME", "the same forms (default: the board's `designs`, else every design)"),
-    "--set": ("KEY=VALUE", "override one key of the boards file"),
-    "--label": ("KEY=VALUE", "keep this in the record and show it in reports"),
-}
-_SWITCHES = {
-    "--require-baseline": "make it an error that there are no earlier runs to compare with",
-    "--require-hardware": "refuse a simulated board, synthetic data or a partial run",
-    "--hold-on-failure": "after a failure, keep the board locked and untouched until Ctrl-C",
+_LIST: dict[str, Any] = {"action": "append"}
+_SWITCH: dict[str, Any] = {"action": "store_true"}
+_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "--board NAME": (
+        "a board to run on; repeatable, and takes comma lists, globs and `all`",
+        _LIST,
+    ),
+    "--design NAME": ("the same forms (default: the board's `designs`, else every design)", _LIST),
+    "--set KEY=VALUE": ("override one key of the boards file", _LIST),
+    "--label KEY=VALUE": ("keep this in the record and show it in reports", _LIST),
+    "--boards-file PATH": ("the lab (default: boards.toml in the root folder)", {}),
+    "--dataset PATH": ("a file or folder of inputs; or `gtsrb`, or `synthetic`", {}),
+    "--images N": ("run a seeded subset with every class", {"type": int}),
+    "--seconds S": (
+        "least measuring time per design; 0 is one pass (default: 25)",
+        {"type": float},
+    ),
+    "--only-images FILE": ("run just the images that this file names, one on each line", {}),
+    "--series NAME": ("compare only with earlier runs of this series (default: main)", {}),
+    "--baseline RUN": ("compare with this one run, and not with the last 20 that passed", {}),
+    "--lock-timeout S": ("how long to wait for a board in use (default: 600)", {"type": float}),
+    "--results-dir PATH": ("where runs are kept (default: results/ beside the boards file)", {}),
+    "--require-baseline": ("make it an error that there are no runs to compare with", _SWITCH),
+    "--require-hardware": ("refuse a simulated board, synthetic data or a partial run", _SWITCH),
+    "--hold-on-failure": (
+        "after a failure, keep the board locked and untouched until Ctrl-C",
+        _SWITCH,
+    ),
 }
 
 
 def add_options(parser: pytest.Parser) -> None:
     group = parser.getgroup("harness", "hardware in the loop (pytest-pynq-harness)")
-
-    def add(option: str, metavar: str, text: str, **more: object) -> None:
-        group.addoption(option, metavar=metavar, help=text, dest=_dest(option), **more)
-
-    for option, (metavar, text) in _LISTS.items():
-        add(option, metavar, text, action="append", default=[])
-    add("--boards-file", "PATH", "the lab (default: boards.toml in the root folder)")
-    add("--dataset", "PATH", "a zip, folder or .npz; or `gtsrb`, or `synthetic`")
-    add("--images", "N", "run a seeded subset with every class", type=int)
-    add(
-        "--seconds", "S", "least measuring time per design; 0 is one pass (default: 25)", type=float
-    )
-    add(
-        "--only-images",
-        "FILE",
-        "run just the images that this file names, one on each line",
-        type=Path,
-    )
-    add("--series", "NAME", "compare only with earlier runs of this series (default: main)")
-    add("--baseline", "RUN", "compare with this one run, and not with the last 20 that passed")
-    add("--lock-timeout", "S", "how long to wait for a board in use (default: 600)", type=float)
-    add("--results-dir", "PATH", "where runs are kept (default: results/ beside the boards file)")
-    for option, text in _SWITCHES.items():
-        group.addoption(option, help=text, dest=_dest(option), action="store_true")
+    for usage, (text, more) in _OPTIONS.items():
+        option, *metavar = usage.split()
+        more = more | {"metavar": metavar[0]} if metavar else more
+        group.addoption(option, help=text, dest=f"harness_{_keyword(option)}", **more)
 
 
 def names_a_board(config: pytest.Config) -> bool:
@@ -63,33 +62,27 @@ def results_folder(config: pytest.Config) -> Path:
     return _path(config, "--results-dir") or boards_file(config).parent / "results"
 
 
-def run_options(config: pytest.Config) -> "Options":
-    from harness.session.plan import Options
+def selection(config: pytest.Config) -> tuple[list[str], list["Target"]]:
+    """The boards and designs that are named. It is quicker than a lab, which loads numpy."""
+    from harness.config.lab import LabConfig
+    from harness.config.selection import select_boards, select_targets
 
-    fields = {
-        "boards": "--board",
-        "designs": "--design",
-        "settings": "--set",
-        "labels": "--label",
-        "dataset": "--dataset",
-        "images": "--images",
-        "only_images": "--only-images",
-        "seconds": "--seconds",
-        "series": "--series",
-        "baseline": "--baseline",
-        "require_baseline": "--require-baseline",
-        "lock_timeout_s": "--lock-timeout",
-        "require_hardware": "--require-hardware",
-        "hold_on_failure": "--hold-on-failure",
-    }
-    given = {field: config.getoption(option) for field, option in fields.items()}
-    return Options(
-        boards_file(config), **{k: value for k, value in given.items() if value is not None}
-    )
+    lab = LabConfig(boards_file(config), config.getoption("--set") or ())
+    boards = select_boards(lab, config.getoption("--board") or ())
+    return boards, select_targets(lab, boards, config.getoption("--design") or ())
 
 
-def _dest(option: str) -> str:
-    return f"harness_{option[2:].replace('-', '_')}"
+def lab_of(config: pytest.Config) -> "Lab":
+    from harness.session.lab import Lab
+
+    options = (usage.split()[0] for usage in _OPTIONS)
+    given = {_keyword(option): config.getoption(option) for option in options}
+    given |= {"boards_file": boards_file(config), "results_dir": results_folder(config)}
+    return Lab(**{keyword: value for keyword, value in given.items() if value is not None})
+
+
+def _keyword(option: str) -> str:
+    return option[2:].replace("-", "_")
 
 
 def _path(config: pytest.Config, option: str) -> Path | None:

@@ -2,39 +2,40 @@
 
 import pytest
 
-from harness.plugin.findings import Findings
-from harness.record.run import CaseRecord, Outcome
+from harness.plugin.attachment import Attachment
+from harness.record.run import RED, CaseRecord, Outcome, worst
 from harness.record.text import printable
 
 _Report = pytest.TestReport | pytest.CollectReport
 
-_WORST_LAST: list[Outcome] = ["passed", "skipped", "error", "failed"]
 
-
-def outcome_of(report: _Report, findings: Findings) -> Outcome:
+def outcome_of(report: _Report, attachment: Attachment) -> Outcome:
     """pytest goes by the phase. Here a hang in a fixture fails, and a lost link in a test errs."""
-    if not report.failed:
+    if report.passed or report.skipped:
         return "skipped" if report.skipped else "passed"
-    if findings.blame:
-        return "failed" if findings.blame == "design" else "error"
+    if attachment.blame:
+        return "failed" if attachment.blame == "design" else "error"
     return "failed" if report.when == "call" else "error"
 
 
-def merge(case: CaseRecord | None, report: _Report, findings: Findings) -> CaseRecord:
-    case = case or CaseRecord(
-        id=findings.id, outcome="passed", board=findings.board, design=findings.design
-    )
-    outcome = outcome_of(report, findings)
-    if _WORST_LAST.index(outcome) > _WORST_LAST.index(case.outcome):
-        case.outcome, case.message = outcome, printable(_message(report))
-        case.details = printable(report.longreprtext) if report.failed else ""
+def merge(case: CaseRecord | None, report: _Report, attachment: Attachment) -> CaseRecord:
+    """A test has passed only once it has been called, which --setup-only never does."""
+    if case is None or report.when == "setup":  # a rerun starts anew
+        case = attachment.as_case("skipped", "not judged: the test was not called")
+    outcome = outcome_of(report, attachment)
+    if outcome != "passed" or report.when == "call":
+        is_news = case.outcome not in RED or worst([case.outcome, outcome]) != case.outcome
+        if is_news:
+            case.outcome, case.message = outcome, printable(_message(report))
+            case.details = printable(report.longreprtext) if outcome in RED else ""
+    case.missed = attachment.missed
     case.seconds = round(case.seconds + getattr(report, "duration", 0), 3)
     case.output = printable(report.capstdout + report.capstderr)
     return case
 
 
 def _message(report: _Report) -> str:
-    if hasattr(report, "wasxfail"):
+    if hasattr(report, "wasxfail") and report.skipped:
         return f"expected to fail: {report.wasxfail}"
     if isinstance(report.longrepr, tuple):
         return report.longrepr[2].removeprefix("Skipped: ")

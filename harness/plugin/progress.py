@@ -7,12 +7,13 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TextColumn
+from rich.progress import BarColumn, TaskID, TextColumn
+from rich.progress import Progress as Bars
 
-from harness.config.selection import Target
-from harness.measure.status import Status
+from harness.measure.progress import Progress
 from harness.record.run import RunRecord
-from harness.record.text import printable
+from harness.record.target import Target
+from harness.record.text import marked, printable
 
 _LOG_EVERY_S = 10
 
@@ -23,7 +24,7 @@ class ProgressDisplay:
         self._verbose = config.get_verbosity() > 0
         self._may_draw = False
         self._shown = ExitStack()
-        self._bars: Progress | None = None
+        self._bars: Bars | None = None
         self._tasks: dict[str, TaskID] = {}
         self._logged: dict[Target, tuple[str, float]] = {}
 
@@ -32,20 +33,18 @@ class ProgressDisplay:
         return self._bars is not None
 
     def header(self, record: RunRecord) -> None:
-        boards = [f"{name}{' (simulated)' * record.is_simulated(name)}" for name in record.boards]
+        boards = [marked(name, simulated=record.is_simulated(name)) for name in record.boards]
         if self._plugins.has_plugin("dsession") and sys.stdout.isatty():
-            self._write("")  # xdist is in the middle of its own line
-        self._write(f"boards:  {', '.join(boards)}")
+            self.write("")  # xdist is in the middle of its own line
+        self.write(f"boards:  {', '.join(boards)}")
         if record.designs:
-            self._write(
+            self.write(
                 f"designs: {', '.join(f'{n} ({b.kind})' for n, b in record.designs.items())}"
             )
         if data := record.dataset:
-            stand_in = " (a stand-in: `harness fetch` gets GTSRB)" * data.synthetic
-            self._write(
-                f"data:    {data.name}, {data.images:,} "
-                f"images{' (partial)' * data.partial}{stand_in}"
-            )
+            stand_in = " (a stand-in: `harness fetch` gets GTSRB)" if data.synthetic else ""
+            partial = " (partial)" if data.partial else ""
+            self.write(f"data:    {data.name}, {data.images:,} images{partial}{stand_in}")
 
     @contextmanager
     def showing(self, *, beside_tests: bool = False) -> Iterator[None]:
@@ -63,12 +62,12 @@ class ProgressDisplay:
             finally:
                 self._bars, self._tasks, self._may_draw = None, {}, False
 
-    def update(self, target: Target, status: Status, *, simulated: bool) -> None:
-        place = f"{target}{' (simulated)' * simulated}"
-        figures = [printable(status.stage)]
-        figures += [f"{status.images:,}/{status.total:,} images"] if status.total else []
-        figures += [f"{status.fps:,.1f} fps"] if status.fps else []
-        figures += [f"{status.watts:.2f} W"] if status.watts else []
+    def update(self, target: Target, progress: Progress, *, simulated: bool) -> None:
+        place = marked(target, simulated=simulated)
+        figures = [printable(progress.stage)]
+        figures += [f"{progress.images:,}/{progress.total:,} images"] if progress.total else []
+        figures += [f"{progress.fps:,.1f} fps"] if progress.fps else []
+        figures += [f"{progress.watts:.2f} W"] if progress.watts else []
         if self._may_draw and sys.stdout.isatty():
             bars = self._bars = self._bars or self._start_bars()
             if target.board not in self._tasks:
@@ -76,17 +75,17 @@ class ProgressDisplay:
             bars.update(
                 self._tasks[target.board],
                 description=place,
-                completed=status.images,
-                total=status.total,
+                completed=progress.images,
+                total=progress.total,
                 figures="  ".join(figures),
             )
             return
         stage, logged_at = self._logged.get(target, ("", 0.0))
-        if stage != status.stage or time.monotonic() > logged_at + _LOG_EVERY_S:
-            self._logged[target] = (status.stage, time.monotonic())
-            self._write(f"{place}: {', '.join(figures)}")
+        if stage != progress.stage or time.monotonic() > logged_at + _LOG_EVERY_S:
+            self._logged[target] = (progress.stage, time.monotonic())
+            self.write(f"{place}: {', '.join(figures)}")
 
-    def _start_bars(self) -> Progress:
+    def _start_bars(self) -> Bars:
         if terminal := self._plugins.get_plugin("terminalreporter"):
             terminal.ensure_newline()
         columns = (
@@ -94,15 +93,15 @@ class ProgressDisplay:
             BarColumn(24),
             TextColumn("{task.fields[figures]}", markup=False),
         )
-        bars = Progress(
+        bars = Bars(
             *columns, console=Console(file=sys.stdout), transient=True, refresh_per_second=4
         )
         return self._shown.enter_context(bars)
 
-    def _write(self, line: str) -> None:
+    def write(self, line: str) -> None:
         if terminal := self._plugins.get_plugin("terminalreporter"):
             # xdist's dots leave a line open without telling the reporter.
             terminal.ensure_newline()
             is_open = self._config.get_terminal_writer().width_of_current_line > 0
-            terminal.write_line("\n" * is_open + printable(line))
+            terminal.write_line(printable(f"\n{line}" if is_open else line))
             terminal.flush()

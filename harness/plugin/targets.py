@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from harness.config.selection import Target
+    from harness.record.target import Target
 
 BOARD, DESIGN = "harness_board", "harness_design"
 """The hidden fixtures behind the public ones. A project's own `board` fixture leads to neither."""
 
 TARGET = "harness_target"
+MISSED = pytest.StashKey[list[str]]()
+"""The limits that a test has failed on."""
 
 
 def needs_a_board(item: pytest.Item) -> bool:

@@ -12,6 +12,10 @@ class Part(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
 
 
+class FrozenPart(Part):
+    model_config = ConfigDict(frozen=True)
+
+
 class Cycles(Part):
     """FINN's estimate."""
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import secrets
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -9,13 +10,20 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from pydantic_core import from_json
+
 from harness.errors import SetupError, UsageError
+from harness.record.migration import from_format_1
 from harness.record.run import RunRecord
 
 LATEST = "latest"
 IMAGE_COLUMNS = ("image", "label", "golden_class", "board_class", "agrees", "difference")
 POWER_COLUMNS = ("source", "point", "time_s", "watts")
 
+_CELLS = {
+    **dict.fromkeys(("label", "golden_class", "board_class"), re.compile(r"(-?\d{1,19})?")),
+    **dict.fromkeys(("time_s", "watts", "ms"), re.compile(r"-?\d{1,15}(\.\d+)?(e-\d+)?")),
+}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -30,15 +38,7 @@ class RunFolder:
         name = f"{started.astimezone(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{secrets.token_hex(2)}"
         try:
             (results / name).mkdir(parents=True)
-            link = results / f".{LATEST}-{name}"
-            if (copy := results / LATEST).is_dir() and not copy.is_symlink():
-                copy.rename(results / f".{LATEST}-before-{name}")  # a CI cache made it a folder
-            with suppress(OSError):  # Windows and some network shares allow no links
-                link.symlink_to(name, target_is_directory=True)
-            if link.is_symlink():
-                link.replace(results / LATEST)
-            else:
-                (results / LATEST).unlink(missing_ok=True)
+            cls(results / name).link_as_latest()
         except OSError as error:
             raise UsageError(
                 f"Results cannot be written to {results}: {error}",
@@ -46,16 +46,36 @@ class RunFolder:
             ) from error
         return cls(results / name)
 
+    def link_as_latest(self) -> None:
+        results, name = self.path.parent, self.path.name
+        link = results / f".{LATEST}-{name}"
+        if (copy := results / LATEST).is_dir() and not copy.is_symlink():
+            copy.rename(results / f".{LATEST}-before-{name}")  # a CI cache made it a folder
+        with suppress(OSError):  # Windows and some network shares allow no links
+            link.symlink_to(name, target_is_directory=True)
+        if link.is_symlink():
+            link.replace(results / LATEST)
+        else:
+            (results / LATEST).unlink(missing_ok=True)
+
     def read(self) -> RunRecord:
-        return RunRecord.model_validate_json((self.path / "run.json").read_bytes())
+        """Raises OSError or ValueError where run.json is gone or damaged."""
+        stored = from_json((self.path / "run.json").read_bytes())
+        with suppress(AttributeError, TypeError):  # validation then names what is wrong with it
+            stored = from_format_1(stored) if stored.get("format", 1) == 1 else stored
+        return RunRecord.model_validate(stored)
 
     def read_table(self, name: str, *columns: str) -> list[dict[str, str]]:
         """Empty where the file is gone or damaged. A formula's apostrophe stays."""
         try:
             with (self.path / name).open(encoding="utf-8-sig", newline="") as file:
                 header, *rows = csv.reader(file)
-            return [dict(zip(header, row, strict=True)) for row in rows if {*columns} <= {*header}]
-        except (OSError, ValueError, csv.Error):
+            table = [dict(zip(header, row, strict=True)) for row in rows]
+            cells = ((column, row[column]) for row in table for column in columns)
+            return (
+                table if all(_CELLS[c].fullmatch(cell) for c, cell in cells if c in _CELLS) else []
+            )
+        except (OSError, ValueError, KeyError, csv.Error):
             return []
 
     def write_record(self, record: RunRecord) -> None:

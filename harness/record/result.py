@@ -3,13 +3,17 @@
 import math
 from typing import Literal
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, PositiveFloat, PositiveInt
 
-from harness.record.build import Part
+from harness.record.build import FrozenPart
+from harness.record.target import Target
+from harness.record.text import marked
 
 TOLERATED_SHARE = 0.01
 """Of the time. To lose less is to have no bottleneck."""
 MOSTLY_IDLE = 0.5
+REGRESSION = "regression."
+"""With a figure's name, a key of a result's `limits`."""
 
 Bottleneck = Literal["driver", "largest batch", "short run", "checking"]
 
@@ -21,7 +25,18 @@ def ceiling(fps: float, harness_share: float) -> float:
     return fps / (1 - harness_share) if harness_share < 1 else math.inf
 
 
-class Window(Part):
+class Settings(FrozenPart):
+    """What a design is asked to run at. None is the .hwh's clock, or the calibrated batch."""
+
+    clock_mhz: PositiveFloat | None = None
+    batch: PositiveInt | None = None
+
+    def __str__(self) -> str:
+        parts = [f"{self.clock_mhz:g}MHz"] if self.clock_mhz else []
+        return "-".join([*parts, f"batch{self.batch}"] if self.batch else parts)
+
+
+class Window(FrozenPart):
     began_s: float
     ended_s: float
     """Both from the start of the measurement, on the board's clock, as in power.csv."""
@@ -32,18 +47,18 @@ class Window(Part):
     harness_share: float = 0
 
 
-class Latency(Part):
+class Latency(FrozenPart):
     p50: float
     p90: float
     samples: int
 
 
-class RailPower(Part):
+class RailPower(FrozenPart):
     idle_w: float
     load_w: float
 
 
-class Power(Part):
+class Power(FrozenPart):
     point: str
     is_board_input: bool
     instrument: str | None = None
@@ -69,11 +84,15 @@ class Power(Part):
     """They hang off the measuring point, so they are never added to it or to each other."""
 
 
-class Judgement(Part):
+class Judgement(FrozenPart):
     verdict: Literal["passed", "failed", "not judged"]
     limit: float | None = None
     set_in: str | None = None
     measured: float | None = None
+    missed: bool = False
+    """It is so also for a limit that was not judged because its test did not run."""
+    note: str = ""
+    """The miss, or why it was not judged."""
 
 
 Cause = Literal[
@@ -94,29 +113,38 @@ Cause = Literal[
 ]
 
 
-class Diagnosis(Part):
+class Diagnosis(FrozenPart):
     cause: Cause
     evidence: str
     fix: str = ""
 
 
-class Retry(Part):
+class Retry(FrozenPart):
     board: str
     design: str | None
     trouble: str
     remedy: str
+    froze: bool = False
+    """The board turned out to have frozen or rebooted, and not just to have lost its link."""
 
 
-class Result(Part):
-    """A figure that could not be measured is None, and `troubles` says why."""
+class Readings(FrozenPart):
+    """What was measured. A figure that could not be is None, and `troubles` says why."""
 
     model_config = ConfigDict(extra="allow")  # a stored result keeps every field that it has
 
     board: str
     design: str
+    variant: str = ""
+    settings: Settings = Settings()
+    seconds: float | None = None
+    """The least measuring time that was asked for, if it is not the run's."""
+    hashes: dict[str, str] = {}
+    """Of the files that this board was flashed with and held to."""
     simulated: bool
     fabric: str | None = None
-    """What computed the answers, on a simulated board."""
+    fabric_kind: str | None = None
+    """What computed the answers on a simulated board, in words and as a kind."""
     images: int
     answers_checked: int
     """Every loop, the latency runs and the trial batches count."""
@@ -143,6 +171,8 @@ class Result(Part):
     """The rate that a simulated fabric was paced at."""
     batch: int
     clock_mhz: float | None
+    """As it was read back."""
+    built_for_mhz: float | None = None
     latency_ms: Latency | None
     busy_s: float
     idle_s: float
@@ -150,10 +180,41 @@ class Result(Part):
     power: dict[str, Power] = {}
     celsius: float | None = None
     """The die's highest temperature."""
+    metrics: dict[str, float] = {}
+    """Figures that have no field of their own, such as those of the design's `metrics`."""
     sensor_notes: dict[str, str] = {}
     """By name, what was wrong with one of the board's sensors. A note alone fails nothing."""
     troubles: dict[str, str] = {}
     retries: list[Retry] = []
+    mismatching_sha256: str | None = None
+    """Of the mismatching images' places in the dataset, so that boards can be compared."""
+
+    @property
+    def target(self) -> Target:
+        return Target(self.board, self.design, self.variant)
+
+    @property
+    def place(self) -> str:
+        return marked(self.target, simulated=self.simulated)
+
+    @property
+    def is_mostly_idle(self) -> bool:
+        return self.busy_share is not None and self.busy_share < MOSTLY_IDLE
+
+    @property
+    def is_overclocked(self) -> bool:
+        # Vivado and pynq differ by 0.001% over the same crystal.
+        return (self.clock_mhz or 0) > 1.0001 * (self.built_for_mhz or math.inf)
+
+    @property
+    def has_a_pace(self) -> bool:
+        """Else the simulated fabric was given no cycle count, and its speed is arbitrary."""
+        return bool(self.paced_fps) or not self.simulated
+
+
+class Result(Readings):
+    """The readings, and what was concluded from them. A new conclusion makes a new result."""
+
     limits: dict[str, Judgement] = {}
     diagnosis: list[Diagnosis] = []
     """The likeliest first."""
@@ -163,8 +224,6 @@ class Result(Part):
     """What else is known of a miss, by its limit."""
     repeats: bool | None = None
     """Whether the mismatching images got the same wrong answers when they were sent again."""
-    mismatching_sha256: str | None = None
-    """Of their places in the dataset, so that boards can be compared."""
     rerun: str | None = None
     """The command that runs just those images."""
 
@@ -174,29 +233,15 @@ class Result(Part):
         judged = self.limits.get("max_mismatches")
         return not self.mismatches or (judged is not None and judged.verdict == "passed")
 
-    @property
-    def place(self) -> str:
-        return f"{self.board}/{self.design}" + (" (simulated)" if self.simulated else "")
-
-    @property
-    def is_mostly_idle(self) -> bool:
-        return self.busy_share is not None and self.busy_share < MOSTLY_IDLE
-
-    @property
-    def has_a_pace(self) -> bool:
-        """Else the simulated fabric was given no cycle count, and its speed is arbitrary."""
-        return bool(self.paced_fps) or not self.simulated
-
-    def rise_at_full_speed_w(self, source: str) -> float:
-        """An estimate, which takes the rise to follow the share of the time at work."""
-        rise_w = self.power[source].rise_w
-        if self.bottleneck is None or self.busy_share is None or rise_w < 0:
-            return rise_w
-        return rise_w / self.busy_share if self.busy_share else math.inf
+    def concluding(self, **conclusions: object) -> "Result":
+        assert not conclusions.keys() & Readings.model_fields.keys(), "readings never change"
+        return self.model_copy(update=conclusions)
 
     def explanation(self, limit: str) -> list[str]:
         lines = []
         for found in self.diagnosis if limit == self.diagnosed else ():
             lines += [f"Cause: {found.cause}. {found.evidence}", f"Fix: {found.fix}"]
         lines += self.remarks.get(limit, [])
-        return lines + [f"Rerun: {self.rerun}"] * bool(self.rerun and limit == "max_mismatches")
+        if self.rerun and limit == "max_mismatches":
+            lines.append(f"Rerun: {self.rerun}")
+        return lines

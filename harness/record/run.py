@@ -1,18 +1,25 @@
 """run.json."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import AwareDatetime
 
 from harness.record.board import BoardIdentity
 from harness.record.build import Build, Part
-from harness.record.result import Result, Retry
+from harness.record.result import Result, Retry, Settings
+from harness.record.target import Target
 
 DEFAULT_SERIES = "main"
 DEFAULT_SECONDS = 25.0
 
 Outcome = Literal["passed", "skipped", "failed", "error"]
-Status = Literal["passed", "failed", "error", "interrupted"]
+RED: tuple[Outcome, ...] = ("failed", "error")
+
+
+def worst(outcomes: Iterable[Outcome]) -> Outcome:
+    """The one verdict of several tests. It is "skipped" only if none of them judged anything."""
+    return min(outcomes, key=(*RED, "passed", "skipped").index, default="skipped")
 
 
 class DatasetRecord(Part):
@@ -33,8 +40,15 @@ class CaseRecord(Part):
     seconds: float = 0
     board: str | None = None
     design: str | None = None
+    variant: str = ""
+    missed: list[str] = []
+    """The keys of the limits that it failed on."""
     details: str = ""
     output: str = ""
+
+    @property
+    def target(self) -> Target | None:
+        return Target(self.board, self.design, self.variant) if self.board else None
 
 
 class Provenance(Part):
@@ -45,10 +59,22 @@ class Provenance(Part):
     versions: dict[str, str]
 
 
+class Update(Part):
+    """What a board's session adds to the record. As JSON it also crosses between processes."""
+
+    dataset: DatasetRecord | None = None
+    boards: dict[str, BoardIdentity] = {}
+    designs: dict[str, Build] = {}
+    settings: dict[str, Settings] = {}
+    retries: list[Retry] = []
+    results: list[Result] = []
+    tests: list[CaseRecord] = []
+
+
 class RunRecord(Part):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     id: str
-    status: Status = "interrupted"
+    status: Literal["passed", "failed", "error", "interrupted"] = "interrupted"
     """It stays so if the run is killed."""
     problem: str | None = None
     """What went wrong with the run as a whole."""
@@ -67,25 +93,50 @@ class RunRecord(Part):
     """All of them, also those of a board that was given up and so has no result."""
     boards: dict[str, BoardIdentity] = {}
     designs: dict[str, Build] = {}
+    settings: dict[str, Settings] = {}
+    """By design or variant, also of those that have no result."""
     provenance: Provenance
+
+    def add(self, update: Update) -> None:
+        self.dataset = update.dataset or self.dataset
+        self.boards |= update.boards
+        self.designs |= update.designs
+        self.settings |= update.settings
+        self.retries += update.retries
+        self.results = list({each.target: each for each in self.results + update.results}.values())
+        # The first word on a test stands: xdist may hand a crashed worker's test to another.
+        known = {test.id for test in self.tests}
+        self.tests += (test for test in update.tests if test.id not in known)
 
     def is_simulated(self, board: str) -> bool:
         return board in self.boards and self.boards[board].simulated
 
-    def result_of(self, board: str | None, design: str | None) -> Result | None:
-        return next((r for r in self.results if (r.board, r.design) == (board, design)), None)
+    def result_of(self, target: Target | None) -> Result | None:
+        return next((result for result in self.results if result.target == target), None)
 
-    def retries_of(self, board: str | None, design: str | None) -> list[Retry]:
-        return [retry for retry in self.retries if (retry.board, retry.design) == (board, design)]
+    def retries_of(self, target: Target | None) -> list[Retry]:
+        return [r for r in self.retries if target and (r.board, r.design) == target[:2]]
 
-    def tests_by_target(self) -> dict[tuple[str | None, str | None], list[CaseRecord]]:
-        """By board and design, in the order in which they were named."""
-        groups: dict[tuple[str | None, str | None], list[CaseRecord]] = {}
+    def hashes_of(self, design: str, result: Result | None) -> dict[str, str]:
+        build = self.designs.get(design)
+        return (result and result.hashes) or (build.hashes if build else {})
+
+    def red_tests(self, target: Target) -> list[CaseRecord]:
+        """Those of the board alone count for each of its designs."""
+        own = (target, Target(target.board, None))
+        return [test for test in self.tests if test.outcome in RED and test.target in own]
+
+    def has_passed(self, result: Result) -> bool:
+        has_ended_well = self.status != "interrupted" and not self.problem
+        return has_ended_well and result.agrees and not self.red_tests(result.target)
+
+    def tests_by_target(self) -> dict[Target | None, list[CaseRecord]]:
+        """The boards are in the order in which they were named. None has the host's own tests."""
+        groups: dict[Target | None, list[CaseRecord]] = {}
         for test in self.tests:
-            groups.setdefault((test.board, test.design), []).append(test)
+            groups.setdefault(test.target, []).append(test)
         for result in self.results:
-            groups.setdefault((result.board, result.design), [])
-        boards = [None, *self.boards]
-        return dict(
-            sorted(groups.items(), key=lambda group: [*boards, group[0][0]].index(group[0][0]))
-        )
+            groups.setdefault(result.target, [])
+        places = {board: place for place, board in enumerate(self.boards)}
+        order = sorted(groups, key=lambda target: places.get(target.board, 0) if target else -1)
+        return {target: groups[target] for target in order}

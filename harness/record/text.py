@@ -14,3 +14,7 @@ def printable(text: str) -> str:
         text = f"{text[:half]}\n[{len(text) - _LONGEST:,} characters left out]\n{text[-half:]}"
     text = _COLOUR_CODE.sub("", text.replace("\r\n", "\n"))
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def marked(name: object, *, simulated: bool) -> str:
+    return f"{name} (simulated)" if simulated else str(name)

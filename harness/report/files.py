@@ -1,6 +1,6 @@
 """The reports in a run's folder."""
 
-from harness.history.nights import History
+from harness.history.entries import History
 from harness.record.folder import RunFolder
 from harness.record.run import RunRecord
 from harness.report.junit import junit_xml

@@ -7,20 +7,24 @@ from xml.etree import ElementTree
 import junit_xml as junit
 
 from harness.record.run import CaseRecord, RunRecord
-from harness.record.text import printable
-from harness.report.notes import (
-    across_boards,
-    describe_retry,
-    sensor_notes,
-    speed_notes,
-    stand_in_notes,
-)
+from harness.record.target import Target
+from harness.record.text import marked, printable
+from harness.report.notes import across_boards, speed_notes, warnings_of
 
-_NOT_PROPERTIES = {"board", "design", "windows", "troubles", "diagnosis", "remarks", "retries"}
+_NOT_PROPERTIES = {
+    "board",
+    "design",
+    "windows",
+    "troubles",
+    "diagnosis",
+    "remarks",
+    "retries",
+    "hashes",
+}
 
 
 def junit_xml(record: RunRecord) -> bytes:
-    suites = [_suite(record, *target, tests) for target, tests in record.tests_by_target().items()]
+    suites = [_suite(record, target, tests) for target, tests in record.tests_by_target().items()]
     if record.problem or record.status == "interrupted":
         # Dashboards count cases, so a run that broke off needs a red one.
         message = record.problem or "The run was interrupted, or is still going."
@@ -40,25 +44,21 @@ def junit_xml(record: RunRecord) -> bytes:
     return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))
 
 
-def _suite(
-    record: RunRecord, board: str | None, design: str | None, tests: list[CaseRecord]
-) -> Any:
+def _suite(record: RunRecord, target: Target | None, tests: list[CaseRecord]) -> Any:
     # Dashboards drop properties, so "simulated" has to be in the names.
+    board, design = (target.board, target.name) if target else (None, None)
     simulated = board is not None and record.is_simulated(board)
-    name = "/".join(filter(None, (board, design))) or "host"
     package = [f"{board}-simulated" if simulated else board, design]
     prefix = "".join(f"{part.replace('.', '_')}." for part in package if part)
-    properties = dict(_flatten("", _figures(record, board, design)))
+    properties = dict(_flatten("", _figures(record, target)))
     lines = [
         *(across_boards(record, design) if design else ()),
-        *stand_in_notes(record, board),
+        *warnings_of(record, board),
         *speed_notes(record, board),
-        *sensor_notes(record, board),
-        *map(describe_retry, record.retries_of(board, design)),
         *(f"{key} = {value}" for key, value in properties.items()),
     ]
     return junit.TestSuite(
-        f"{name} (simulated)" if simulated else name,
+        marked(target or "host", simulated=simulated),
         [_case(test, prefix) for test in tests],
         hostname=record.provenance.host,
         timestamp=f"{record.started:%Y-%m-%dT%H:%M:%S}",
@@ -67,16 +67,18 @@ def _suite(
     )
 
 
-def _figures(record: RunRecord, board: str | None, design: str | None) -> dict[str, Any]:
+def _figures(record: RunRecord, target: Target | None) -> dict[str, Any]:
     figures: dict[str, Any] = {"run": record.id, "label": record.labels}
-    if board:
-        figures["simulated"] = record.is_simulated(board)
-        figures["retries"] = len(record.retries_of(board, design))
-    if design and record.dataset:
+    if target is None:
+        return figures
+    figures["simulated"] = record.is_simulated(target.board)
+    figures["retries"] = len(record.retries_of(target))
+    result = record.result_of(target)
+    if target.design and record.dataset and (build := record.designs.get(target.design)):
         figures["dataset"] = record.dataset.model_dump()
-    if build := record.designs.get(design or ""):
-        figures["bitstream"] = {"sha256": build.hashes["bitstream"], "built": build.built}
-    if result := record.result_of(board, design):
+        sha256 = record.hashes_of(target.design, result)["bitstream"]
+        figures["bitstream"] = {"sha256": sha256, "built": build.built}
+    if result:
         figures |= result.model_dump(exclude=_NOT_PROPERTIES)
         figures["cause"] = result.diagnosis[0].cause if result.diagnosis else None
     return figures
@@ -88,7 +90,7 @@ def _flatten(prefix: str, values: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield from _flatten(f"{prefix}{key}.", value)
         elif isinstance(value, bool):
             yield printable(prefix + key), str(value).lower()
-        elif value is not None:
+        elif value not in (None, ""):
             yield (
                 printable(prefix + key),
                 printable(f"{value:.6g}" if isinstance(value, float) else str(value)),

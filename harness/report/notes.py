@@ -4,32 +4,10 @@ import math
 from collections import defaultdict
 
 from harness.board.batch_time import TOLERATED_FILL
-from harness.config.board import is_rtl_fabric
-from harness.record.result import Bottleneck, Result, Retry, ceiling
+from harness.judge.bottlenecks import describe_bottleneck
+from harness.record.result import Result, Retry, ceiling
 from harness.record.run import RunRecord
-
-BOTTLENECKS: dict[Bottleneck, tuple[str, str]] = {
-    "driver": (
-        "the harness's driver on the board's processor, which starts each transfer and has to "
-        "see it end",
-        "Let one transfer hold many images, with TLAST after the batch and a wide length register "
-        "in the DMA. Stop other programs on the board.",
-    ),
-    "largest batch": (
-        "the largest batch that the DMA and its memory take, which is short beside the "
-        "pipeline's fill",
-        "Widen the DMA's length register, or give the board more CMA memory.",
-    ),
-    "short run": (
-        "the run's short batches, each of which has to fill the pipeline",
-        "Measure for longer with --seconds.",
-    ),
-    "checking": (
-        "the board's processor and the link, which check and send answers between the batches",
-        "Have the design send fewer bytes for each image, or take larger batches.",
-    ),
-}
-"""What each one is, and its fix."""
+from harness.record.text import marked
 
 _MOST_NAMED = 5
 
@@ -47,23 +25,23 @@ def stand_in_notes(record: RunRecord, only_board: str | None = None) -> list[str
         )
     if record.dataset and record.dataset.synthetic:
         notes.append(
-            "SYNTHETIC: the data is a stand-in for GTSRB, so accuracy is held to the golden "
-            "model's. `harness fetch` gets the real set."
+            "SYNTHETIC: the data is a stand-in for GTSRB, so accuracy is not judged. "
+            "`harness fetch` gets the real set."
         )
     if record.dataset and record.dataset.partial:
         notes.append(
-            f"PARTIAL: only {record.dataset.images:,} images ran, so accuracy is held to the "
-            "golden model's on them."
+            f"PARTIAL: only {record.dataset.images:,} images ran, so accuracy is only an "
+            "estimate of the whole set's."
         )
     for result in record.results:
         if only_board not in (None, result.board):
             continue
-        if (result.fabric or "").startswith("golden answers"):
+        if result.fabric_kind == "golden answers":
             notes.append(
                 f"{result.design}: the simulated fabric used the {result.fabric}. Agreement there "
                 "tests packing and transport only."
             )
-        if is_rtl_fabric(result.fabric):
+        if result.fabric_kind == "rtl":
             notes.append(
                 f"{result.design}: the answers came from its {result.fabric}. Timing and power "
                 "there are not judged."
@@ -72,6 +50,11 @@ def stand_in_notes(record: RunRecord, only_board: str | None = None) -> list[str
             notes.append(
                 f"{result.design}: no cycle count paces the simulated fabric, so its "
                 "speed is arbitrary."
+            )
+        if result.is_overclocked:
+            notes.append(
+                f"OVERCLOCKED: {result.place} ran at {result.clock_mhz:.5g} MHz, and was built for "
+                f"{result.built_for_mhz:.5g}."
             )
         if result.fps_includes_user_code:
             notes.append(f"{result.design}: fps and latency include the code of its Python driver.")
@@ -103,10 +86,7 @@ def _speed_note(result: Result) -> str | None:
             "pipeline's fill and the gaps between them."
         )
     if result.bottleneck:
-        parts.append(
-            f"The accelerator is known to have run at full speed for {result.busy_share:.0%} "
-            f"of the time, and the bottleneck is {BOTTLENECKS[result.bottleneck][0]}."
-        )
+        parts.append(describe_bottleneck(result))
     return f"{result.place}: {' '.join(parts)}" if parts else None
 
 
@@ -119,9 +99,32 @@ def sensor_notes(record: RunRecord, only_board: str | None = None) -> list[str]:
                 designs[result.board, f"{sensor} {note}"].append(result.design)
     lines = []
     for (board, note), names in designs.items():
-        mark = " (simulated)" if record.is_simulated(board) else ""
-        lines.append(f"SENSOR: {board}{mark}, under {', '.join(names)}: {note}.")
+        place = marked(board, simulated=record.is_simulated(board))
+        lines.append(f"SENSOR: {place}, under {', '.join(names)}: {note}.")
     return lines
+
+
+def unjudged_misses(record: RunRecord, only_board: str | None = None) -> list[str]:
+    return [
+        f"MISSED, and not judged since {judgement.note}"
+        for result in record.results
+        for judgement in result.limits.values()
+        if judgement.missed
+        and judgement.verdict == "not judged"
+        and only_board in (None, result.board)
+    ]
+
+
+def warnings_of(record: RunRecord, only_board: str | None = None) -> list[str]:
+    """All that every report has to show beside its figures."""
+    retries = (retry for retry in record.retries if only_board in (None, retry.board))
+    return [
+        *unjudged_misses(record, only_board),
+        *map(describe_retry, retries),
+        *sensor_notes(record, only_board),
+        *stand_in_notes(record, only_board),
+        *_left_out(record),
+    ]
 
 
 def describe_retry(retry: Retry) -> str:
@@ -129,20 +132,25 @@ def describe_retry(retry: Retry) -> str:
     return f"RETRY: {place} needed a {retry.remedy}. {retry.trouble}"
 
 
-def left_out(record: RunRecord) -> list[str]:
-    damaged = record.damaged_runs
-    more = f", and {len(damaged) - _MOST_NAMED} more" * (len(damaged) > _MOST_NAMED)
-    return [f"Left out of the history: {'; '.join(damaged[:_MOST_NAMED])}{more}."] * bool(damaged)
+def _left_out(record: RunRecord) -> list[str]:
+    named, others = record.damaged_runs[:_MOST_NAMED], record.damaged_runs[_MOST_NAMED:]
+    more = f", and {len(others)} more" if others else ""
+    return [f"Left out of the history: {'; '.join(named)}{more}."] if named else []
 
 
 def across_boards(record: RunRecord, only_design: str | None = None) -> list[str]:
     """Whether mismatches follow the design or a board."""
     lines = []
     for design in dict.fromkeys(
-        r.design for r in record.results if only_design in (None, r.design)
+        r.target.name for r in record.results if only_design in (None, r.target.name)
     ):
-        results = [result for result in record.results if result.design == design]
+        results = [result for result in record.results if result.target.name == design]
         bad = [result for result in results if result.mismatches]
+        if any(result.hashes != results[0].hashes for result in results):
+            lines.append(
+                f"The files of {design} changed during the run, so its boards ran different builds."
+            )
+            continue
         if len(results) < 2 or not bad:
             continue
         boards = ", ".join(result.board for result in bad)

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import jinja2
 
-from harness.history.nights import History, night_of
+from harness.history.entries import History, entry_of
+from harness.judge.figures import COLUMNS
 from harness.record.folder import RunFolder
 from harness.record.run import RunRecord
 from harness.record.text import printable
@@ -21,10 +22,10 @@ def report_html(folder: RunFolder, record: RunRecord, history: History) -> bytes
     class_names = record.dataset.class_names if record.dataset else []
     sections = []
     for result in record.results:
-        tonight = night_of(record, result)
-        nights = [*history.of(tonight.lineage, tonight.started), tonight]
+        current = entry_of(record, result)
+        entries = [*history.of(current.lineage, current.started), current]
         share = _MOST_PICTURES // (2 * len(record.results))
-        sections.append(section_of(folder, result, class_names, nights, share))
+        sections.append(section_of(folder, result, class_names, entries, share))
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -44,13 +45,8 @@ def report_html(folder: RunFolder, record: RunRecord, history: History) -> bytes
         sections=sections,
         problems=problems_of(record),
         across_boards=notes.across_boards(record),
-        notes=[
-            *notes.stand_in_notes(record),
-            *notes.speed_notes(record),
-            *notes.sensor_notes(record),
-            *map(notes.describe_retry, record.retries),
-            *notes.left_out(record),
-        ],
+        notes=[*notes.warnings_of(record), *notes.speed_notes(record)],
+        columns=COLUMNS,
         paper=paper_figures() if len(class_names) == _GTSRB_CLASSES else None,
     )
     return page.encode()

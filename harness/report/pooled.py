@@ -4,60 +4,57 @@ import hashlib
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from harness.errors import UsageError
-from harness.history.nights import ENERGY, FPS_INCLUDES, FPS_IS, Night, night_of
+from harness.history.entries import FPS_INCLUDES, FPS_IS, HistoryEntry, entry_of
+from harness.judge.figures import COLUMNS, Figure, figures_of, qualified
 from harness.record.run import RunRecord
 from harness.report.tables import TextTable
 
-_FIGURES = {
-    "accuracy": ("accuracy %", 100, 2),
-    "fps": ("fps", 1, 1),
-    "p50_ms": ("p50 ms", 1, 2),
-    "load_w.": ("load W", 1, 2),
-    "rise_w.": ("rise W", 1, 2),
-    ENERGY: ("mJ per image", 1, 3),
-}
 _RESOURCES = {"lut": "LUT", "ff": "FF", "bram_tiles": "BRAM", "dsp": "DSP"}
 
 
 def pool(records: Iterable[RunRecord], left_out: list[str]) -> list[dict[str, Any]]:
     """A row for each build, board, dataset and power source. Simulated runs keep their own rows."""
-    groups = defaultdict[tuple[object, ...], list[Night]](list)
+    groups = defaultdict[tuple[object, ...], list[HistoryEntry]](list)
     rows: dict[tuple[object, ...], dict[str, Any]] = {}
-    seen = set[str]()
+    seen, figures = set[str](), {f.key: f for f in COLUMNS if f.domain != "count"}
     for record in records:
         results = [] if record.id in seen else record.results  # results/* names `latest` as well
         seen.add(record.id)
         for result in results:
             if not result.agrees:
-                left_out.append(f"{result.board}/{result.design} in {record.id} has mismatches")
+                left_out.append(f"{result.target} in {record.id} has mismatches")
                 continue
-            night, build = night_of(record, result), record.designs.get(result.design)
+            entry, build = entry_of(record, result), record.designs.get(result.design)
             used = build and build.reports.resources
             build_hash = hashlib.sha256(
-                repr(sorted(build.hashes.items()) if build else []).encode()
+                repr(sorted(record.hashes_of(result.design, result).items())).encode()
             )
+            figures |= {f.key: f for f in figures_of(result) if f.key in result.metrics}
             points = {source: power.point for source, power in result.power.items()}
             for source, point in points.items() or [("", "")]:
-                same = (night.lineage.in_any_series, source, point)
+                same = (replace(entry.lineage, series=""), source, point)
                 speed = (result.clock_mhz, result.paced_fps, result.fps_is_lower_bound)
                 key = (*same, build_hash.digest(), *speed)
-                groups[key].append(night)
+                groups[key].append(entry)
                 rows[key] = {
                     "design": result.design,
                     "board": result.board,
                     "measured on": "simulated board" if result.simulated else "hardware",
-                    "data": night.dataset
-                    + f" ({result.images} images only)" * night.lineage.partial,
-                    "bitstream": night.facts.get("bitstream"),
+                    "data": f"{entry.dataset} ({result.images} images only)"
+                    if entry.lineage.partial
+                    else entry.dataset,
+                    "bitstream": entry.facts.get("bitstream"),
                     "all files": build_hash.hexdigest()[:8],
-                    "--seconds": record.seconds if night.lineage.is_brief else None,
+                    "--seconds": record.seconds if entry.lineage.is_brief else None,
                     "paced fps": result.paced_fps and round(result.paced_fps, 1),
-                    FPS_INCLUDES: night.facts.get(FPS_INCLUDES),
-                    FPS_IS: night.facts.get(FPS_IS),
+                    FPS_INCLUDES: entry.facts.get(FPS_INCLUDES),
+                    FPS_IS: entry.facts.get(FPS_IS),
                     "clock MHz": result.clock_mhz and round(result.clock_mhz, 1),
+                    "batch": result.settings.batch,
                     "source": source or None,
                     "measuring point": point or None,
                     **{title: getattr(used, field, None) for field, title in _RESOURCES.items()},
@@ -67,21 +64,36 @@ def pool(records: Iterable[RunRecord], left_out: list[str]) -> list[dict[str, An
         raise UsageError(
             "None of these runs has a measurement without mismatches.", "Name other runs."
         )
-    return [rows[key] | _statistics(nights, rows[key]["source"]) for key, nights in groups.items()]
+    return [
+        rows[key] | _statistics(entries, rows[key]["source"], figures.values())
+        for key, entries in groups.items()
+    ]
 
 
-def _statistics(nights: list[Night], source: str | None) -> dict[str, Any]:
+def _statistics(
+    entries: list[HistoryEntry], source: str | None, figures: Iterable[Figure]
+) -> dict[str, Any]:
     columns: dict[str, Any] = {
-        "runs": len(nights),
-        "failed runs": sum(not n.passed for n in nights),
+        "runs": len(entries),
+        "failed runs": sum(not n.passed for n in entries),
     }
-    for prefix, (title, factor, _) in _FIGURES.items():
-        name = f"{prefix}{source}" if prefix.endswith(".") else prefix
-        values = [factor * night.figures[name] for night in nights if name in night.figures]
+    for figure in figures:
+        name = qualified(figure.key, source or "") if figure.is_per_source else figure.key
+        title, factor = figure.column or figure.key, 1
+        if figure.domain == "fraction":
+            title, factor = f"{title} %", 100
+        values = [factor * entry.figures[name] for entry in entries if name in entry.figures]
         columns[f"{title} mean"] = statistics.fmean(values) if values else None
         columns[f"{title} deviation"] = statistics.stdev(values) if values[1:] else None
         columns[f"{title} count"] = len(values)
     return columns
+
+
+def _decimals(title: str, value: float) -> int:
+    """As many as the figure's own form has, or else enough for five digits."""
+    forms = (figure.form for figure in COLUMNS if title.startswith(str(figure.column)))
+    form = next(forms, "g")
+    return len(f"{value:#.5g}".partition(".")[2]) if form.endswith("g") else int(form[-2])
 
 
 def as_table(rows: list[dict[str, Any]]) -> TextTable:
@@ -91,13 +103,14 @@ def as_table(rows: list[dict[str, Any]]) -> TextTable:
         cells = {
             key: value
             for key, value in row.items()
-            if not key.endswith(("mean", "deviation", "count"))
+            if not key.endswith((" mean", " deviation", " count"))
         }
         cells["failed runs"] = row["failed runs"] or None
-        for title, _, digits in _FIGURES.values():
+        for title in (key.removesuffix(" mean") for key in row if key.endswith(" mean")):
             mean, deviation, count = (
                 row[f"{title} {part}"] for part in ("mean", "deviation", "count")
             )
+            digits = _decimals(title, mean or 0)
             cells[title] = None if mean is None else f"{mean:.{digits}f}"
             if deviation is not None:
                 cells[title] += f" ± {deviation:.{digits}f}"

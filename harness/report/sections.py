@@ -1,6 +1,5 @@
 """What the report shows of one design on one board."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -8,8 +7,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from harness.history.nights import Night
-from harness.history.regression import KINDS
+from pydantic import NonNegativeInt, TypeAdapter
+
+from harness.history.entries import HistoryEntry
+from harness.judge.figures import figures_of
 from harness.record.folder import IMAGE_COLUMNS, POWER_COLUMNS, RunFolder
 from harness.record.result import Result
 from harness.report.charts import Chart, Point
@@ -20,6 +21,7 @@ _MOST_CLASS_BARS = 200
 _NIGHTS_DRAWN = 60
 _LATENCY_BINS = 30
 
+_GALLERY = TypeAdapter(dict[NonNegativeInt, str])
 _Rows = list[dict[str, str]]
 
 
@@ -47,16 +49,16 @@ def section_of(
     folder: RunFolder,
     result: Result,
     class_names: Sequence[str],
-    nights: Sequence[Night],
+    entries: Sequence[HistoryEntry],
     most_pictures: int,
 ) -> Section:
-    """`nights` are those of its lineage, up to this run. A table that is gone leaves a gap."""
-    place = f"{result.board}/{result.design}"
+    """`entries` are those of its lineage, up to this run. A table that is gone leaves a gap."""
+    place = result.target
     images = folder.read_table(f"{place}/images.csv", *IMAGE_COLUMNS)
     power = folder.read_table(f"{place}/power.csv", *POWER_COLUMNS)
     latency = folder.read_table(f"{place}/latency.csv", "ms")
     named = partial(class_text, class_names)
-    section = Section(result, trends=list(_trends(nights[-_NIGHTS_DRAWN:])))
+    section = Section(result, trends=list(_trends(result, entries[-_NIGHTS_DRAWN:])))
     section.charts += [*_power_charts(result, power), *_latency_chart(result, latency)]
     totals = Counter(row["label"] for row in images if row["label"])
     confused = Counter(
@@ -80,13 +82,11 @@ def section_of(
             chart.add_bar(int(label) - 0.4, int(label) + 0.4, share, tip, is_bad=share < 90)
         section.charts.append(chart)
 
-    pictures: dict[str, str] = {}
+    pictures: dict[NonNegativeInt, str] = {}
     with suppress(OSError, ValueError):
-        pictures = json.loads((folder.path / place / "gallery.json").read_bytes())
+        pictures = _GALLERY.validate_json((folder.path / str(place) / "gallery.json").read_bytes())
     # Data that is no picture is still listed.
-    shown = [int(row) for row in pictures] or [
-        at for at, row in enumerate(images) if row["agrees"] == "0"
-    ]
+    shown = list(pictures) or [at for at, row in enumerate(images) if row["agrees"] == "0"]
     for at in (at for at in shown if at < len(images)):
         row = images[at]
         gallery = section.misclassified if row["agrees"] == "1" else section.mismatching
@@ -94,7 +94,7 @@ def section_of(
             label, golden, board = (
                 named(row[key]) for key in ("label", "golden_class", "board_class")
             )
-            png = pictures.get(str(at))
+            png = pictures.get(at)
             gallery.append(Picture(png, row["image"], label, golden, board, row["difference"]))
     return section
 
@@ -136,28 +136,31 @@ def _latency_chart(result: Result, rows: _Rows) -> Iterator[Chart]:
     yield chart
 
 
-def _trends(nights: Sequence[Night]) -> Iterator[Chart]:
-    for figure in nights[-1].figures if len(nights) > 1 else ():
+def _trends(result: Result, entries: Sequence[HistoryEntry]) -> Iterator[Chart]:
+    followed = {f.key: f for f in figures_of(result) if f.noise or f.key in result.metrics}
+    for figure in entries[-1].figures if len(entries) > 1 else ():
         name, _, source = figure.partition(".")
-        if name not in KINDS:
+        if name not in followed:
             continue
-        factor, unit = {"accuracy": (100, "%"), "fps": (1, "fps")}.get(name, (1, f"mJ, {source}"))
+        factor, unit = (
+            (100, "%") if followed[name].domain == "fraction" else (1, followed[name].unit)
+        )
         own = {
-            at - len(nights) + 1: night
-            for at, night in enumerate(nights)
-            if figure in night.figures
+            at - len(entries) + 1: entry
+            for at, entry in enumerate(entries)
+            if figure in entry.figures
         }
-        points = [(float(at), factor * night.figures[figure]) for at, night in own.items()]
-        title = f"{KINDS[name].title.capitalize()}, {unit}"
+        points = [(float(at), factor * entry.figures[figure]) for at, entry in own.items()]
+        title = ", ".join(filter(None, (followed[name].title.capitalize(), unit, source)))
         chart = Chart.around(
             title,
             "runs before this one; red did not pass",
             points,
-            least_span=points[-1][1] / 100,
+            least_span=abs(points[-1][1]) / 100,
             whole_x=True,
         )
         chart.add_line("", points)
-        for point, night in zip(points, own.values(), strict=True):
-            tip = f"{night.run}: {figure_text(figure, night.figures[figure])}"
-            chart.add_dot(point, tip, is_bad=not night.passed)
+        for point, entry in zip(points, own.values(), strict=True):
+            tip = f"{entry.run}: {figure_text(figure, entry.figures[figure])}"
+            chart.add_dot(point, tip, is_bad=not entry.passed)
         yield chart

@@ -10,19 +10,12 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
+from harness.judge.figures import COLUMNS, Figure, figures_of
 from harness.record.build import Build
 from harness.record.result import Result
-from harness.record.run import CaseRecord, RunRecord
+from harness.record.run import RED, CaseRecord, RunRecord, worst
 from harness.record.text import printable
-from harness.report.notes import (
-    across_boards,
-    describe_retry,
-    left_out,
-    sensor_notes,
-    shows_sustained,
-    speed_notes,
-    stand_in_notes,
-)
+from harness.report.notes import across_boards, shows_sustained, speed_notes, warnings_of
 
 WIDTH = 100
 
@@ -32,29 +25,18 @@ _STYLES = {
     "error": "bold yellow",
     "interrupted": "bold yellow",
 }
-_FIGURES = (
-    "accuracy",
-    "mis-\nmatches",
-    "fps",
-    "p50 / p90\nms",
-    "load\nW",
-    "rise\nW",
-    "mJ per\nimage",
-)
 _MOST_MESSAGES = 12
 _MOST_LINES = 16
 
 
 def summary(record: RunRecord, folder: Path) -> RenderableType:
     parts: list[RenderableType] = []
-    if any(board for board, _ in record.tests_by_target()):
+    if any(record.tests_by_target()):
         parts.append(_table(record))
     parts += (_line(line, "bold") for line in across_boards(record))
     parts += _problems(record)
-    parts += (_line(describe_retry(retry), "yellow") for retry in record.retries)
-    parts += (_line(note, "yellow") for note in sensor_notes(record))
-    parts += (_line(note, "yellow") for note in (*stand_in_notes(record), *left_out(record)))
-    parts += map(_line, (*speed_notes(record), *_power_lines(record)))
+    parts += (_line(note, "yellow") for note in warnings_of(record))
+    parts += map(_line, (*_metric_lines(record), *speed_notes(record), *_power_lines(record)))
     parts += (
         _line(describe_build(name, build))
         for name, build in record.designs.items()
@@ -66,6 +48,14 @@ def summary(record: RunRecord, folder: Path) -> RenderableType:
     where = _line(f"Results: {folder / 'report.html'}")
     parts.append(Text.assemble(status, f" in {record.wall_s:.0f} s. ", where))
     return Group(*parts)
+
+
+def _metric_lines(record: RunRecord) -> Iterator[str]:
+    """The table has no room for them."""
+    for result in (result for result in record.results if result.metrics):
+        own = (figure for figure in figures_of(result) if figure.key in result.metrics)
+        listed = (f"{figure.title} {_cell(figure, result).plain}" for figure in own)
+        yield f"Metrics of {result.place}: {', '.join(listed)}."
 
 
 def _power_lines(record: RunRecord) -> Iterator[str]:
@@ -81,7 +71,7 @@ def _power_lines(record: RunRecord) -> Iterator[str]:
 
 
 def describe_build(name: str, build: Build) -> str:
-    facts = [f"{'stand-in ' * build.stand_in}bitstream {build.hashes['bitstream'][:12]}"]
+    facts = [f"{'stand-in ' if build.stand_in else ''}bitstream {build.hashes['bitstream'][:12]}"]
     facts += [f"built {build.built:%Y-%m-%d %H:%M}"] if build.built else []
     facts += [f"unchanged since run {build.unchanged_since}"] if build.unchanged_since else []
     reports = build.reports
@@ -95,7 +85,7 @@ def describe_build(name: str, build: Build) -> str:
         listed = " ".join(
             f"{count:,g} {kind}" for kind, count in counts.items() if count is not None
         )
-        facts.append(listed + " (estimated)" * used.estimated)
+        facts.append(f"{listed} (estimated)" if used.estimated else listed)
     if reports.power:
         facts.append(f"{reports.power.on_chip_w:g} W on chip (Vivado's estimate)")
     return f"{name}: {', '.join(facts)}."
@@ -109,7 +99,7 @@ def _table(record: RunRecord) -> Table:
     table = Table(
         Column("board", overflow="fold"),
         Column("design", overflow="fold"),
-        *(Column(title, justify="right", no_wrap=True) for title in _FIGURES),
+        *(Column(_heading(figure), justify="right", no_wrap=True) for figure in COLUMNS),
         Column("verdict", no_wrap=True),
         box=box.SIMPLE_HEAD,
         show_edge=False,
@@ -118,66 +108,59 @@ def _table(record: RunRecord) -> Table:
     if data := record.dataset:
         table.title = _line(f"Data: {data.name}, {data.images:,} images")
     table.title_justify = "left"
-    for (board, design), tests in record.tests_by_target().items():
-        if board is not None:
-            result = record.result_of(board, design)
-            figures = _figures(result) if result else [Text("-")] * len(_FIGURES)
-            place = Text(board) + Text("\nsimulated" * record.is_simulated(board), "yellow")
-            table.add_row(place, Text(design or "-"), *figures, _verdict(tests))
+    for target, tests in record.tests_by_target().items():
+        if target:
+            result, board = record.result_of(target), Text(target.board)
+            if record.is_simulated(target.board):
+                board.append("\nsimulated", "yellow")
+            figures = (_cell(figure, result) if result else Text("-") for figure in COLUMNS)
+            table.add_row(board, Text(target.name or "-"), *figures, _verdict(tests))
     return table
 
 
-def _figures(result: Result) -> list[Text]:
-    def cell(form: str, values: list[float | None], *limits: str) -> Text:
-        """A missed limit gets a mark, because logs have no colour."""
-        verdicts = {
-            j.verdict for key, j in result.limits.items() if key.partition(".")[0] in limits
-        }
-        text = "\n".join("-" if value is None else form.format(value) for value in values) or "-"
-        if "failed" in verdicts:
-            return Text(f"!{text}", _STYLES["failed"])
-        return Text(text, _STYLES["passed"] if "passed" in verdicts else "")
-
-    power, latency = result.power.values(), result.latency_ms
-    p50 = f"{latency.p50:.2f} / " if latency else ""
-    fps = cell(">={:,.1f}" if result.fps_is_lower_bound else "{:,.1f}", [result.fps], "min_fps")
-    if shows_sustained(result):
-        fps += Text(f"\n({result.fps_sustained:,.1f})", "dim")
-    return [
-        cell("{:.2%}", [result.accuracy], "min_accuracy"),
-        cell("{:,}", [result.mismatches], "max_mismatches"),
-        fps,
-        cell(p50 + "{:.2f}", [latency.p90 if latency else None], "max_p50_ms", "max_p90_ms"),
-        cell("{:.2f}", [source.load_w for source in power], "max_watts"),
-        cell("{:.2f}", [source.rise_w for source in power], "max_rise_watts"),
-        cell("{:#.3g}", [source.mj_per_image for source in power], "max_mj_per_image"),
-    ]
+def _heading(figure: Figure) -> str:
+    return "\n".join(str(figure.column).rsplit(" ", 1)).replace("mismatches", "mis-\nmatches")
 
 
-def verdict_of(tests: list[CaseRecord]) -> str | None:
-    """The worst outcome. None where nothing was judged."""
-    outcomes = {test.outcome for test in tests}
-    return next((worst for worst in ("failed", "error", "passed") if worst in outcomes), None)
+def _cell(figure: Figure, result: Result) -> Text:
+    """A missed limit gets a mark, because logs have no colour."""
+    own = [each for key, each in result.limits.items() if key.partition(".")[0] == figure.limit]
+    text = "\n".join(map(figure.number, figure.values(result).values())) or "-"
+    if figure.key == "fps" and result.fps_is_lower_bound:
+        text = f">={text}"
+    if any(each.missed or each.verdict == "failed" for each in own):
+        cell = Text(f"!{text}", _STYLES["failed"])
+    else:
+        cell = Text(text, _STYLES["passed"] if any(j.verdict == "passed" for j in own) else "")
+    if figure.key == "fps" and shows_sustained(result):
+        cell.append(f"\n({figure.number(result.fps_sustained)})", "dim")
+    return cell
+
+
+def verdict_of(tests: list[CaseRecord]) -> str:
+    outcome = worst(test.outcome for test in tests)
+    return "not judged" if outcome == "skipped" else outcome
 
 
 def _verdict(tests: list[CaseRecord]) -> Text:
-    if (worst := verdict_of(tests)) is None:
-        return Text("not judged")
+    if (verdict := verdict_of(tests)) not in _STYLES:
+        return Text(verdict)
     skipped = sum(test.outcome == "skipped" for test in tests)
-    return Text(worst.upper(), _STYLES[worst]) + Text(
-        f"\n{skipped} not judged" * bool(skipped), "dim"
-    )
+    more = f"\n{skipped} not judged" if skipped else ""
+    return Text.assemble((verdict.upper(), _STYLES[verdict]), (more, "dim"))
 
 
 def problems_of(record: RunRecord) -> list[tuple[str, str, str]]:
     """Outcome, tests and message. Each message once, and those with a diagnosis first."""
+    diagnosed = {result.target: result.diagnosed for result in record.results}
+    red = (test for test in record.tests if test.outcome in RED)
     tests: dict[tuple[str, str], list[str]] = {}
-    for test in sorted(record.tests, key=lambda test: "\nCause: " not in test.message):
-        if test.outcome in ("failed", "error"):
-            name = test.id.partition("::")[2] or test.id
-            tests.setdefault((test.outcome, test.message), []).append(name)
+    for test in sorted(red, key=lambda t: not (t.target and diagnosed.get(t.target) in t.missed)):
+        tests.setdefault((test.outcome, test.message), []).append(
+            test.id.partition("::")[2] or test.id
+        )
     return [
-        (outcome, first + f" and {len(others)} more" * bool(others), message)
+        (outcome, f"{first} and {len(others)} more" if others else first, message)
         for (outcome, message), (first, *others) in tests.items()
     ]
 

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from harness.history.comparison import Difference
-from harness.history.nights import FPS_INCLUDES, FPS_IS, Lineage, Night
+from harness.history.entries import FPS_INCLUDES, FPS_IS, HistoryEntry, Lineage
+from harness.judge.figures import figure_named
 from harness.report.tables import TextTable
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -15,15 +16,9 @@ _MOST_FLIPS = 20
 
 
 def figure_text(name: str, value: float | None) -> str:
-    if value is None:
-        return "-"
-    return (
-        f"{value:.2%}"
-        if name == "accuracy"
-        else f"{value:,.5g}"
-        if abs(value) < 1e5
-        else f"{value:,.0f}"
-    )
+    if value is None or figure_named(name).domain == "fraction":
+        return figure_named(name).number(value)
+    return f"{value:,.5g}" if abs(value) < 1e5 else f"{value:,.0f}"
 
 
 def class_text(class_names: Sequence[str], number: str) -> str:
@@ -32,14 +27,14 @@ def class_text(class_names: Sequence[str], number: str) -> str:
     return class_names[int(number)] if is_known else number and f"class {number}"
 
 
-def trend_tables(nights: Sequence[Night]) -> Iterator[TextTable]:
-    lineages = defaultdict[Lineage, list[Night]](list)
-    for night in nights:
-        lineages[night.lineage].append(night)
+def trend_tables(entries: Sequence[HistoryEntry]) -> Iterator[TextTable]:
+    lineages = defaultdict[Lineage, list[HistoryEntry]](list)
+    for entry in entries:
+        lineages[entry.lineage].append(entry)
     for lineage, own in sorted(lineages.items()):
         rows = []
-        for name in dict.fromkeys(name for night in reversed(own) for name in night.figures):
-            values = [night.figures[name] for night in own if name in night.figures]
+        for name in dict.fromkeys(name for entry in reversed(own) for name in entry.figures):
+            values = [entry.figures[name] for entry in own if name in entry.figures]
             summary = (
                 own[-1].figures.get(name),
                 statistics.median(values),
@@ -49,9 +44,9 @@ def trend_tables(nights: Sequence[Night]) -> Iterator[TextTable]:
             rows.append(
                 [name, *(figure_text(name, v) for v in summary), _spark(values[-_NIGHTS_DRAWN:])]
             )
-        marks = "".join("." if night.passed else "x" for night in own[-_NIGHTS_DRAWN:])
+        marks = "".join("." if entry.passed else "x" for entry in own[-_NIGHTS_DRAWN:])
         rows.append(["not passed", "", "", "", "", marks])
-        failed = [night.run for night in own if not night.passed]
+        failed = [entry.run for entry in own if not entry.passed]
         title = f"{lineage.place} on {own[-1].dataset}, series {lineage.series}: {len(own):,} runs"
         note = f"The latest is {own[-1].run}."
         note += f" {len(failed):,} did not pass, the last of them {failed[-1]}." if failed else ""
@@ -77,7 +72,7 @@ def difference_tables(difference: Difference, class_names: Sequence[str]) -> Ite
         change = f"{new / old - 1:+.2%}" if old and new is not None and new != old else ""
         rows.append([name, figure_text(name, old), figure_text(name, new), change])
     rows += ([name, old, new, "changed"] for name, (old, new) in facts.items())
-    places = " -> ".join(dict.fromkeys(night.lineage.place for night in (before, after)))
+    places = " -> ".join(dict.fromkeys(entry.lineage.place for entry in (before, after)))
     notes = ["No hash, version or label has changed."] * (not facts)
     if flips is None:
         notes.append("The answers cannot be compared, since a run has no images.csv.")

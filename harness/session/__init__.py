@@ -1,1 +1,1 @@
-"""The sequence of a run: what to do, what it needs, and each board's part in it."""
+"""The library: a lab, a locked board, and the sequence of a measurement."""

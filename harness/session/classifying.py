@@ -1,6 +1,5 @@
 """The classes of a few image files, by a design's network."""
 
-import tempfile
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -9,12 +8,10 @@ from typing import NamedTuple
 from harness.config.lab import LabConfig
 from harness.data.choose import open_dataset
 from harness.data.class_folders import loose_images
-from harness.data.dataset import Dataset
 from harness.data.signs import SIGN_NAMES
 from harness.designs.evaluation import classifier
 from harness.designs.host_side import HostSide, host_side
 from harness.errors import UsageError
-from harness.record.folder import RunFolder
 from harness.xnor.binary import BinaryNetwork
 
 
@@ -38,7 +35,16 @@ def classify_files(
         raise UsageError(f"{lab.path} has no design.", "Add a [designs.NAME] table to it.")
     golden, simulated = host_side(lab.design(design), images), False
     if board:
-        classes, simulated = _on_board(images, boards_file, settings, design, board)
+        from harness.session.lab import Lab  # SSH takes a while to load
+
+        with (
+            closing(Lab(boards_file, set=settings, dataset=images)) as own,
+            own.connect(board) as it,
+        ):
+            classes, simulated = (
+                it.flash(design).classify(own.pixels(design)).tolist(),
+                it.simulated,
+            )
     else:
         engine = classifier(
             golden, "xnor" if isinstance(golden.network, BinaryNetwork) else "golden"
@@ -46,22 +52,6 @@ def classify_files(
         classes = engine(golden.pixels(images, cache=False)).tolist()
     known = dict(enumerate(_class_names(lab, golden)))
     return Classified(design, simulated, classes, [known.get(n, "unnamed") for n in classes])
-
-
-def _on_board(
-    images: Dataset, boards_file: Path, settings: Sequence[str], design: str, board: str
-) -> tuple[list[int], bool]:
-    from harness.session.materials import Materials
-    from harness.session.plan import Options, Plan
-    from harness.session.rig import Rig
-
-    plan = Plan(Options(boards_file, [board], [design], settings))
-    with tempfile.TemporaryDirectory() as logs, closing(Materials(plan)) as materials:
-        materials.dataset = images
-        materials.check(plan.targets)
-        with closing(Rig(board, plan, materials, RunFolder(Path(logs)), lambda _: None)) as rig:
-            classes = rig.accelerator(design).classify(materials.pixels(design))
-            return classes.tolist(), rig.identity.simulated
 
 
 def _class_names(lab: LabConfig, golden: HostSide) -> Sequence[str]:

@@ -15,7 +15,6 @@ from harness.board.ssh.address import Address
 from harness.board.ssh.host_keys import HostKeyError
 from harness.board.ssh.login import LoginError, UnreachableError
 from harness.board.ssh.process import LinkLostError, SudoError
-from harness.data.choose import open_dataset
 from harness.data.dataset import Dataset
 from harness.data.synthetic import synthetic_set
 from harness.designs.design import Design
@@ -24,10 +23,10 @@ from harness.golden.rounding import threshold_margins
 from harness.instruments.equipment import open_instrument
 from harness.instruments.scpi import Instrument
 from harness.measure.instrument import identify
+from harness.record.text import marked
 from harness.report.summary import describe_build
-from harness.session.access import Access, check_access
-from harness.session.materials import prepare_for_boards
-from harness.session.plan import Plan, dataset_name
+from harness.session.lab import Lab, prepare_for_boards
+from harness.session.lease import BoardLease, check_access
 
 _LOGIN_STEPS: dict[str, type[HarnessError] | tuple[type[HarnessError], ...]] = {
     "address": (UsageError, LabgridError, BoardBusyError),
@@ -43,7 +42,7 @@ _LEAST_DISK_MIB = 200
 _MOST_CHANNELS = 24
 
 
-class Finding(NamedTuple):
+class Check(NamedTuple):
     subject: str
     step: str
     status: Literal["ok", "note", "failed"]
@@ -51,64 +50,64 @@ class Finding(NamedTuple):
     fix: str = ""
 
 
-def examine(plan: Plan, save: Path | None = None) -> Iterator[Finding]:
+def examine(lab: Lab, save: Path | None = None) -> Iterator[Check]:
     """`save` is where the board's recording goes. It is made whatever else is wrong after login."""
-    if save and len(plan.boards) != 1:
+    if save and len(lab.boards) != 1:
         raise UsageError(
-            f"--save records one board, and {len(plan.boards)} are selected.",
+            f"--save records one board, and {len(lab.boards)} are selected.",
             "Name one with --board.",
         )
     with ExitStack() as cleanup:
         boards: dict[str, BoardConnection] = {}
-        for name in plan.boards:
-            yield from _examine_board(plan, name, boards, cleanup, save)
+        for name in lab.boards:
+            yield from _examine_board(lab, name, boards, cleanup, save)
 
         dataset: Dataset | None = None
         try:
-            name_given = dataset_name(plan.lab, plan.options.dataset)
-            only_simulated = all(map(plan.lab.is_simulated, plan.boards))
-            dataset = open_dataset(name_given, synthetic_by_default=only_simulated)
+            dataset = lab.dataset
             text = f"{dataset.name}, {len(dataset):,} images"
             if dataset.synthetic:
-                yield Finding("data", "dataset", "note", text, "`harness fetch` gets GTSRB.")
+                yield Check("data", "dataset", "note", text, "`harness fetch` gets GTSRB.")
             else:
-                yield Finding("data", "dataset", "ok", text)
+                yield Check("data", "dataset", "ok", text)
         except UsageError as error:
             yield from _failed("data", "dataset", error)
-        for name in plan.design_names:
-            yield from _examine_design(plan, name, dataset or synthetic_set(), boards)
+        for name in dict.fromkeys(target.design for target in lab.targets if target.design):
+            yield from _examine_design(lab, name, dataset or synthetic_set(), boards)
 
 
-def _failed(subject: str, step: str, error: HarnessError) -> Iterator[Finding]:
+def _failed(subject: str, step: str, error: HarnessError) -> Iterator[Check]:
     for problem in error.problems if isinstance(error, SeveralProblemsError) else [error]:
-        yield Finding(subject, step, "failed", problem.cause, problem.fix)
+        yield Check(subject, step, "failed", problem.cause, problem.fix)
 
 
 def _examine_board(
-    plan: Plan, name: str, boards: dict[str, BoardConnection], cleanup: ExitStack, save: Path | None
-) -> Iterator[Finding]:
-    config = plan.lab.board(name)
-    subject = f"{name}{' (simulated)' * config.simulated}"
+    lab: Lab, name: str, boards: dict[str, BoardConnection], cleanup: ExitStack, save: Path | None
+) -> Iterator[Check]:
+    config = lab.config.board(name)
+    subject = marked(name, simulated=config.simulated)
     try:
-        check_access(plan.lab, name)
-        access = cleanup.enter_context(closing(Access(plan.lab, name, 0, lambda _holder: None)))
-        board = boards[name] = access.log_in()
-        address = access.address
+        check_access(lab.config, name)
+        lease = cleanup.enter_context(
+            closing(BoardLease(lab.config, name, 0, lambda _holder: None))
+        )
+        board = boards[name] = lease.log_in()
+        address = lease.address
     except HarnessError as error:
         steps = list(_LOGIN_STEPS)
         failed_at = next(step for step, kind in _LOGIN_STEPS.items() if isinstance(error, kind))
-        yield from (Finding(subject, step, "ok", "") for step in steps[1 : steps.index(failed_at)])
+        yield from (Check(subject, step, "ok", "") for step in steps[1 : steps.index(failed_at)])
         yield from _failed(subject, failed_at, error)
         return
 
-    subject = f"{name}{' (simulated)' * board.simulated}"
-    yield Finding(
+    subject = marked(name, simulated=board.simulated)
+    yield Check(
         subject, "reach", "ok", f"{address}{f' through {address.jump}' if address.jump else ''}"
     )
-    yield Finding(subject, "host key", "ok", "pinned" if address.pinned_key else "in known_hosts")
-    yield Finding(subject, "login", "ok", f"as {address.user}")
-    yield Finding(subject, "sudo", "ok", "not needed" if address.user == "root" else "gives root")
-    checks: dict[str, Callable[[], Finding | str]] = {
+    yield Check(subject, "host key", "ok", "pinned" if address.pinned_key else "in known_hosts")
+    yield Check(subject, "login", "ok", f"as {address.user}")
+    yield Check(subject, "sudo", "ok", "not needed" if address.user == "root" else "gives root")
+    checks: dict[str, Callable[[], Check | str]] = {
         "PYNQ": lambda: _pynq(board),
         "numpy": lambda: _numpy(board),
         "board type": lambda: _board_type(board),
@@ -118,7 +117,7 @@ def _examine_board(
     if "onboard" in config.power:
         checks["sensors"] = lambda: _sensors(board)
     for outlet in config.outlets:
-        instrument = open_instrument(plan.lab, outlet.instrument, access.simulated_instruments)
+        instrument = open_instrument(lab.config, outlet.instrument, lease.simulated_instruments)
         checks[f"{outlet.instrument}:{outlet.channel}"] = partial(
             _instrument, instrument, outlet.channel, board, switches=outlet is config.power_cycle
         )
@@ -130,7 +129,7 @@ def _examine_board(
         except HarnessError as error:
             yield from _failed(subject, step, error)
         else:
-            found = Finding("", "", "ok", found) if isinstance(found, str) else found
+            found = Check("", "", "ok", found) if isinstance(found, str) else found
             yield found._replace(subject=subject, step=step)
 
 
@@ -138,12 +137,12 @@ def _version(text: str | None) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", text or "")[:2]))
 
 
-def _pynq(board: BoardConnection) -> Finding | str:
+def _pynq(board: BoardConnection) -> Check | str:
     text = f"{board.identity.pynq} on Python {board.identity.python}"
     if _version(board.identity.pynq) < _KNOWN_PYNQ[0]:
         raise RigError(f"PYNQ is {text}.", "Write a PYNQ image from 2.7 to 4.0 to the SD card.")
     if _version(board.identity.pynq) > _KNOWN_PYNQ[1]:
-        return Finding("", "", "note", f"{text} is newer than 4.0", "If a run fails, use 4.0.")
+        return Check("", "", "note", f"{text} is newer than 4.0", "If a run fails, use 4.0.")
     return text
 
 
@@ -156,10 +155,10 @@ def _numpy(board: BoardConnection) -> str:
     return str(board.identity.numpy)
 
 
-def _board_type(board: BoardConnection) -> Finding | str:
+def _board_type(board: BoardConnection) -> Check | str:
     if board.part:
         return f"{board.identity.board}, {board.part}"
-    return Finding(
+    return Check(
         "",
         "",
         "note",
@@ -190,7 +189,7 @@ def _disk(board: BoardConnection) -> str:
     return f"{mib:,} MiB free"
 
 
-def _sensors(board: BoardConnection) -> Finding | str:
+def _sensors(board: BoardConnection) -> Check | str:
     (values, troubles), model = board.read_sensors(), board.require_model()
     main = model.main
     if values[main.rail] <= 0:
@@ -204,7 +203,7 @@ def _sensors(board: BoardConnection) -> Finding | str:
             notes[name] = "reads 0 W"
     if not notes:
         return text
-    return Finding(
+    return Check(
         "",
         "",
         "note",
@@ -235,22 +234,22 @@ def _instrument(
 
 
 def _examine_design(
-    plan: Plan, name: str, dataset: Dataset, boards: dict[str, BoardConnection]
-) -> Iterator[Finding]:
-    its_boards = [target.board for target in plan.targets if target.design == name]
+    lab: Lab, name: str, dataset: Dataset, boards: dict[str, BoardConnection]
+) -> Iterator[Check]:
+    its_boards = [target.board for target in lab.targets if target.design == name]
     try:
-        design = prepare_for_boards(plan.lab, name, its_boards, dataset)
+        design = prepare_for_boards(lab.config, name, its_boards, dataset)
         for board in filter(None, map(boards.get, its_boards)):
             board.require_suitable(design)
         design.golden.pixels(dataset)
     except UsageError as error:
         yield from _failed(name, "design", error)
         return
-    yield Finding(name, "design", "ok", describe_build(design.config.kind, design.build_record()))
+    yield Check(name, "design", "ok", describe_build(design.config.kind, design.build_record()))
     yield from _thresholds(design)
 
 
-def _thresholds(design: Design) -> Iterator[Finding]:
+def _thresholds(design: Design) -> Iterator[Check]:
     if design.golden.model is None:
         return
     layers = list(threshold_margins(design.golden.model.graph, design.golden.reference.inputs))
@@ -260,7 +259,7 @@ def _thresholds(design: Design) -> Iterator[Finding]:
             more = (
                 f" and {extra} more" if (extra := len(layer.at_risk) - _MOST_CHANNELS) > 0 else ""
             )
-            yield Finding(
+            yield Check(
                 design.name,
                 "thresholds",
                 "note",
@@ -269,6 +268,6 @@ def _thresholds(design: Design) -> Iterator[Finding]:
                 "reference, or move those thresholds midway between two sums.",
             )
     if layers and not any(layer.at_risk for layer in layers):
-        yield Finding(
+        yield Check(
             design.name, "thresholds", "ok", f"rounding decides none in {len(layers)} layers"
         )

@@ -13,7 +13,7 @@ def test_every_request_and_driver(lab, board_with):
     simulator, board = board_with("python-3.8")
     assert (board.identity.python[:4], board.identity.numpy[:5]) == ("3.8.", "1.20.")
     assert board.try_lock("token") is None
-    assert 13 < board.sensors()["12V"] < 15
+    assert 13 < board.read_sensors().values["12V"] < 15
 
     lab.write("driver.py", DMA_DRIVER + "\ndef setup(overlay):\n    overlay.axi_dma_0.read(4)\n")
     lab.add('[designs.own]\nkind = "python"\nmodel = "small.onnx"\ndriver = "driver.py:Driver"\n')

@@ -44,7 +44,7 @@ def test_without_history_nothing_is_judged(first):
 
 def test_a_regression_names_its_first_run_until_it_is_accepted(lab, store, harness):
     def rebuilt(record):
-        record["designs"]["dma"]["hashes"]["bitstream"] = "b" * 64
+        record["results"][0]["hashes"]["bitstream"] = "b" * 64
 
     for day in range(1, 6):
         store(day, 4000 + day)
@@ -77,7 +77,6 @@ def test_runs_of_another_kind_are_no_baseline(lab, store):
         lambda record: record.update(seconds=25),
         lambda record: record.update(status="interrupted"),
         lambda record: record["dataset"].update(partial=True),
-        lambda record: record["dataset"].update(sha256="0" * 64),
         lambda record: record["results"][0].update(simulated=False),
         lambda record: record["results"][0].update(board="other"),
         lambda record: record["results"][0].update(mismatches=1),
@@ -204,7 +203,7 @@ def test_a_night_without_figures_shows_and_a_resaved_table_still_opens(store, ha
     assert "1 did not pass, the last of them 20200002" in harness("history").out
     harness("report", run)
     assert (
-        'harness_passed{board="sim",design="dma",simulated="true"'
+        'harness_passed{board="sim",dataset="data",design="dma"'
         in (run / "metrics.txt").read_text()
     )
 
@@ -212,7 +211,7 @@ def test_a_night_without_figures_shows_and_a_resaved_table_still_opens(store, ha
 def test_a_table_keeps_builds_apart_and_mismatches_out(store, harness):
     runs = [
         store(1),
-        store(2, change=lambda record: record["designs"]["dma"]["hashes"].update(weights="0")),
+        store(2, change=lambda record: record["results"][0]["hashes"].update(weights="0")),
         store(3, change=lambda record: record["results"][0].update(mismatches=2)),
     ]
     printed = harness("table", *runs, "--json")

@@ -6,7 +6,7 @@ import pytest
 
 from harness.config.lab import LabConfig
 from harness.errors import SetupError, UsageError
-from harness.session.access import Access, check_access
+from harness.session.lease import BoardLease, check_access
 from harness.sim.supply import SimulatedSupply
 from tests.instruments.test_scpi import Lamp
 
@@ -80,7 +80,7 @@ def test_recovery_leaves_a_bench_off_that_someone_switched_off(tmp_path):
     with closing(SimulatedSupply("rs-hmp", lamps)) as supply:
         supply.set_master(False)
         lab = lab_with(tmp_path, ON_CHANNEL_1, HMP, supply.resource)
-        with closing(Access(lab, "a", 0, print)) as access:
+        with closing(BoardLease(lab, "a", 0, print)) as access:
             access.connect = lambda **_: pytest.fail("the supply was switched")
             with pytest.raises(SetupError, match="master switch off"):
                 access.cycle_power()

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from benchmarks.made_up import BOARD, DESIGN, Shape, rig_for, write_lab
+from benchmarks.made_up import BOARD, DESIGN, Shape, board_for, write_lab
 from harness.designs.stand_in import axi_dma
 from tests.board.test_drivers import write_axi_build
 
@@ -46,8 +46,8 @@ def message(run, test):
     "shape", [*map(drawn, range(5)), Shape(5000, 150_528, 0.1, images=9)], ids=str
 )
 def test_any_shape_and_speed(tmp_path, shape):
-    with rig_for(tmp_path, shape, seconds=0.5) as rig:
-        result = rig.measurement(DESIGN).result
+    with board_for(tmp_path, shape) as board:
+        result = board.flash(DESIGN).measure(seconds=0.5).result
     assert 0.99 * shape.true_fps < result.fps <= shape.true_fps
     assert result.paced_fps == pytest.approx(shape.true_fps)
     latency_ms = 1e3 * max(shape.latency_s or 0, 1 / shape.true_fps)

@@ -3,9 +3,8 @@
 import pytest
 
 from harness.config.limits import Limit
-from harness.errors import RigError
+from harness.judge.limits import judge_limit
 from harness.record.result import Power, Result, Window
-from harness.session.verdicts import judge
 
 POWER = Power.model_construct(point="12 V", idle_w=14, load_w=15, rise_w=1)
 
@@ -14,11 +13,7 @@ def verdict(key, value, limit, **fields):
     usual = {"board": "b", "design": "d", "simulated": False, "windows": [], "busy_share": 1}
     result = Result.model_construct(**usual | {"power": {"psu": POWER}} | fields)
     figure = value if key == "min_fps" else {"psu": value}
-    try:
-        judged = judge(key, figure, {key: Limit(key, limit, "here")}, result)
-    except RigError:
-        return "error"
-    return "failed" if judged.misses else "passed"
+    return judge_limit(key, figure, {key: Limit(key, limit, "here")}, result).outcome
 
 
 @pytest.mark.parametrize(
@@ -55,7 +50,7 @@ def test_power_on_an_accelerator_that_rested(key, value, limit, busy, expected):
 
 def test_a_limit_for_a_source_that_the_board_lacks():
     result = Result.model_construct(board="b", design="d", simulated=False)
-    judged = judge(
+    judged = judge_limit(
         "max_watts", {"onboard": 14}, {"max_watts.psu": Limit("max_watts", 1, "")}, result
     )
-    assert judged.not_judged == "max_watts is set only for psu, which b does not have"
+    assert judged.message == "not judged: max_watts is set only for psu, which b does not have"

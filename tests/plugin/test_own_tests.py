@@ -85,7 +85,7 @@ def test_outcomes(run):
 
 
 def test_a_design_is_flashed_once_in_any_order_of_tests(run):
-    assert run.output.count("flashing") == 2
+    assert run.output.count("flashing") == 4  # test_stability asks for a second flash of each
 
 
 def test_a_limit_that_is_not_set_is_not_judged(run):

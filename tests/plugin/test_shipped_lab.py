@@ -39,9 +39,10 @@ def test_it_passes_and_says_what_stands_in(demo):
 
 def test_each_design_is_flashed_and_measured_once(demo):
     for design in ("custom", "finn"):
-        for stage in ("flashing", "trial batches"):
-            assert demo.output.count(f"zcu104-01/{design} (simulated): {stage}") == 1
-        assert demo.outcomes[f"test_accuracy[zcu104-01/{design}]"] == "passed"
+        # test_stability asks for the second flash.
+        for stage, times in (("flashing", 2), ("trial batches", 1)):
+            assert demo.output.count(f"zcu104-01/{design} (simulated): {stage}") == times
+        assert "the data is synthetic" in demo.message(f"test_accuracy[zcu104-01/{design}]")
         assert demo.message(f"test_timing[zcu104-01/{design}]").startswith("not judged")
 
 
@@ -50,11 +51,11 @@ def test_each_design_is_flashed_and_measured_once(demo):
 )
 def test_the_record(demo, design, paced, ms):
     record, result = demo.record, demo.result(design)
-    assert (record["format"], record["status"], record["labels"]) == (1, "passed", {"job": "<7>"})
+    assert (record["format"], record["status"], record["labels"]) == (2, "passed", {"job": "<7>"})
     assert (record["dataset"]["synthetic"], record["dataset"]["partial"]) == (True, False)
     assert (result["simulated"], result["fabric"], result["mismatches"]) == (True, "XNOR engine", 0)
     assert result["accuracy"] == result["golden_accuracy"] > 0.98
-    assert result["limits"]["min_accuracy"]["set_in"] == "the golden model's on this synthetic set"
+    assert result["limits"]["min_accuracy"]["verdict"] == "not judged"
     assert result["paced_fps"] == pytest.approx(paced, abs=0.01)
     assert result["fps_end_to_end"] < result["fps_sustained"] < result["fps"] < result["paced_fps"]
     assert result["fps"] == pytest.approx(paced, rel=0.0005)
@@ -105,7 +106,8 @@ def test_junit_is_valid(demo):
 def test_limits_are_proposed_from_it(demo, harness):
     limits = json.loads(harness("limits", demo.folder, "--json").out)["limits"]["finn"]
     assert "min_accuracy" not in limits  # the data was synthetic
-    assert limits["min_fps"] == pytest.approx(0.95 * demo.result("finn")["fps"], abs=0.2)
+    slowest = min(window["fps"] for window in demo.result("finn")["windows"])
+    assert limits["min_fps"] == pytest.approx(0.95 * slowest, abs=0.1)
     assert "From a simulated board" in harness("limits", "--results-dir", demo.folder.parent).out
 
 

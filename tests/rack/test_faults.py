@@ -9,7 +9,7 @@ import pytest
 from harness.config.board import Fault
 
 SUITES = [f"suites/test_{name}.py" for name in ("agreement", "stability", "throughput", "power")]
-LIMITS = "limits={min_fps=1900, max_watts=16}"  # the design is paced at 2,000 fps
+LIMITS = "limits={min_fps=1900}"  # the design is paced at 2,000 fps
 
 
 class Expected(NamedTuple):
@@ -67,7 +67,7 @@ def test_no_fault_is_left_out():
 @pytest.mark.long
 @pytest.mark.parametrize(("fault", "expected"), FAULTS.items(), ids=FAULTS)
 def test_a_fault_is_red_and_named(lab, fault, expected):
-    power = ['power=["onboard"]'] * (expected.test == "power")
+    power = ['power=["onboard"]', "limits.max_watts=16"] * (expected.test == "power")
     with start(lab, fault, SWITCH, *power) as started:
         run = lab.latest(started)
     test = f"test_{expected.test}[sim/finn]"
@@ -121,7 +121,11 @@ def test_a_frozen_board_is_noticed_and_switched_off_and_on(lab):
     with start(lab, "frozen", SWITCH, options=["--design=finn", "-k", "agree"]) as started:
         assert seconds_between(started, "latency", "trying a reconnect") < 15
         run = lab.latest(started)
-    assert (run.status, remedies(run)) == (0, ("reconnect", "power cycle"))
+    assert (run.status, remedies(run)) == (1, ("reconnect", "power cycle"))
+    assert run.outcomes == {
+        "test_agreement[sim/finn]": "passed",
+        "max_freezes[sim/finn]": "failed",
+    } | {name: outcome for name, outcome in run.outcomes.items() if outcome == "skipped"}
     assert "has been silent for 10 s" in run.record["retries"][0]["trouble"]
     assert (
         "last lines: " in (trouble := run.record["retries"][0]["trouble"]) and "stalls" in trouble

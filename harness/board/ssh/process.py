@@ -35,7 +35,7 @@ class RemoteProcess:
     ) -> None:
         self._address = address
         self._stdout = bytearray()
-        self.stderr = bytearray()
+        self.stderr, self._stderr_taken = bytearray(), 0
         if as_root:
             # PYNQ's Python and XILINX_XRT come from /etc/profile.d, which only a login shell reads.
             command = shlex.join(["bash", "-lc", command])
@@ -103,6 +103,10 @@ class RemoteProcess:
         if self._channel.exit_status < 0 and not self._channel.get_transport().is_active():
             raise self.lost("closed the connection")
         return self._channel.exit_status, bytes(self._stdout)
+
+    def take_new_stderr(self) -> str:
+        new, self._stderr_taken = self.stderr[self._stderr_taken :], len(self.stderr)
+        return new.decode(errors="replace").strip()
 
     def close(self) -> None:
         with suppress(*LINK_ERRORS):

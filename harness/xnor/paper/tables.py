@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from harness.history.nights import night_of
+from harness.history.entries import entry_of
 from harness.record.build import BuildReports
 from harness.record.result import Result
 from harness.record.run import RunRecord
@@ -50,10 +50,9 @@ def paper_tables(records: Iterable[RunRecord]) -> list[TextTable]:
         is_whole = data is not None and (data.name, data.images) == _GTSRB
         for result in (result for result in record.results if not result.mismatches):
             build = record.designs.get(result.design)
-            night = night_of(record, result)
-            caveats = ["a brief run"] * night.lineage.is_brief + ["did not pass"] * (
-                not night.passed
-            )
+            entry = entry_of(record, result)
+            marks = {"a brief run": entry.lineage.is_brief, "did not pass": not entry.passed}
+            caveats = [mark for mark, applies in marks.items() if applies]
             ours = _Ours(
                 (not result.simulated, -len(caveats), record.started),
                 caveats,
@@ -61,7 +60,7 @@ def paper_tables(records: Iterable[RunRecord]) -> list[TextTable]:
                 result,
                 build.reports if build else BuildReports(),
             )
-            for best in [speed] * ("fps" in night.figures) + [accuracy] * is_whole:
+            for best in [speed] * ("fps" in entry.figures) + [accuracy] * is_whole:
                 best[result.design] = max(ours, best.get(result.design, ours), key=lambda o: o.rank)
     return [
         _custom(speed.get("custom")),

@@ -1,30 +1,24 @@
 """images.csv, power.csv and latency.csv."""
 
-from collections.abc import Sequence
-
 from harness.data.dataset import Dataset
 from harness.golden.answers import Answers
-from harness.measure.measurement import Measurement
-from harness.measure.meter import SourceReading
-from harness.measure.phases import Phases
+from harness.measure.readings import Observed
 from harness.record.folder import IMAGE_COLUMNS, POWER_COLUMNS, RunFolder
 
 
 def write_tables(
     folder: RunFolder,
-    measurement: Measurement,
+    observed: Observed,
     dataset: Dataset,
     expected: Answers,
-    readings: Sequence[SourceReading],
-    phases: Phases,
 ) -> None:
     """Each row says whether it is simulated, since such files get copied on their own."""
-    result = measurement.result
-    place, mode = f"{result.board}/{result.design}", "simulated" if result.simulated else "hardware"
-    differences = {mismatch.position: mismatch.difference for mismatch in measurement.mismatching}
+    result, phases = observed.result, observed.phases
+    place, mode = result.target, "simulated" if result.simulated else "hardware"
+    differences = {mismatch.position: mismatch.difference for mismatch in observed.mismatching}
     labels = dataset.labels.tolist() if dataset.labelled else [None] * len(dataset)
     columns = zip(
-        dataset.names, labels, expected.classes.tolist(), measurement.classes.tolist(), strict=True
+        dataset.names, labels, expected.classes.tolist(), observed.classes.tolist(), strict=True
     )
     folder.write_table(
         f"{place}/images.csv",
@@ -39,7 +33,7 @@ def write_tables(
         (*POWER_COLUMNS, "measured_on"),
         (
             (reading.source, point, round(time - phases.origin, 6), watts, mode)
-            for reading in readings
+            for reading in observed.samples
             for point, trace in [
                 (reading.point, reading.trace),
                 *((n, t) for n, (_, t) in reading.rails.items()),

@@ -7,16 +7,16 @@ from numpy.typing import NDArray
 
 from harness.data.dataset import Dataset
 from harness.data.images import thumbnail
-from harness.measure.measurement import Measurement
+from harness.measure.readings import Observed
 from harness.record.folder import RunFolder
 
 _PICTURES_OF_EACH_KIND = 24
 
 
-def write_gallery(folder: RunFolder, measurement: Measurement, dataset: Dataset) -> None:
+def write_gallery(folder: RunFolder, observed: Observed, dataset: Dataset) -> None:
     """gallery.json maps rows of images.csv to PNG files in base64."""
-    mismatching = np.array([mismatch.position for mismatch in measurement.mismatching], np.intp)
-    misclassified = np.flatnonzero((measurement.classes != dataset.labels) & dataset.labelled)
+    mismatching = np.array([mismatch.position for mismatch in observed.mismatching], np.intp)
+    misclassified = np.flatnonzero((observed.classes != dataset.labels) & dataset.labelled)
     # Of the mismatching images, those that got a wrong class by it say most.
     harmed = _evenly(np.intersect1d(mismatching, misclassified))
     others = _evenly(np.setdiff1d(mismatching, misclassified))[
@@ -26,8 +26,7 @@ def write_gallery(folder: RunFolder, measurement: Measurement, dataset: Dataset)
         [harmed, others, _evenly(np.setdiff1d(misclassified, mismatching))]
     ).tolist()
     pictures = {row: png for row in chosen if (png := thumbnail(dataset.original(row).image))}
-    place = f"{measurement.result.board}/{measurement.result.design}"
-    folder.write(f"{place}/gallery.json", json.dumps(pictures).encode())
+    folder.write(f"{observed.result.target}/gallery.json", json.dumps(pictures).encode())
 
 
 def _evenly(rows: NDArray[np.intp]) -> NDArray[np.intp]:

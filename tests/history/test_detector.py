@@ -1,7 +1,7 @@
 import math
 
 from benchmarks.regression import false_alarms, nights_to_catch, steps_caught
-from harness.history.watch import Watch
+from harness.judge.detector import RegressionDetector
 
 
 def test_a_step_is_caught_on_its_first_night():
@@ -18,7 +18,7 @@ def test_noise_raises_few_alarms():
 
 
 def after(*values):
-    watch = Watch(0.003, 0.015)
+    watch = RegressionDetector(0.003, 0.015)
     for value in values:
         watch.admit(math.log(value))
     return lambda value: watch.judge(math.log(value)).worse

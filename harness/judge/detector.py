@@ -20,13 +20,13 @@ _NIGHTS_FOR_NOISE = 10
 _ROUNDING = 1e-9
 
 
-class Verdict(NamedTuple):
+class Trend(NamedTuple):
     worse: Literal["step", "drift"] | None
     reference: float
     margin: float
 
 
-class Watch:
+class RegressionDetector:
     def __init__(self, least_noise: float, most_noise: float) -> None:
         """Both are standard deviations. The least holds until the nights show clearly more.
 
@@ -40,15 +40,15 @@ class Watch:
     def __len__(self) -> int:
         return len(self._baseline)
 
-    def judge(self, value: float) -> Verdict:
+    def judge(self, value: float) -> Trend:
         margin = self._margin * math.sqrt(1 + 1 / len(self))
         if value < self._level - margin:
-            return Verdict("step", self._level, margin)
+            return Trend("step", self._level, margin)
         # A drift takes the baseline with it, so it is held to the best level that there has been.
         lately = statistics.median([*list(self._baseline)[1 - _DRIFT_NIGHTS :], value])
         if max(lately + _DRIFT_SHARE * margin, value + margin / 2) < self._best_level:
-            return Verdict("drift", self._best_level, _DRIFT_SHARE * margin)
-        return Verdict(None, self._level, margin)
+            return Trend("drift", self._best_level, _DRIFT_SHARE * margin)
+        return Trend(None, self._level, margin)
 
     def admit(self, value: float) -> None:
         self._baseline.append(value)

@@ -1,6 +1,8 @@
 """The way to one board, and the right to use it: simulator or labgrid, locks, login and power."""
 
 import importlib.util
+import logging
+import re
 import secrets
 import subprocess
 import time
@@ -10,14 +12,16 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from harness.board.connection import BoardBusyError, BoardConnection, describe_holder
+from harness.board.connection import BoardBusyError, BoardConnection, CommandResult, describe_holder
 from harness.board.console import SerialConsole, serial_port
 from harness.board.labgrid_place import LabgridPlace
+from harness.board.model import read_model
 from harness.board.ssh.address import Address, resolve_address
 from harness.board.ssh.host_keys import ExpectedKeys, HostKeyError
 from harness.board.ssh.login import UnreachableError
 from harness.config.instrument import Outlet
 from harness.config.lab import LabConfig
+from harness.config.recording import read_recording
 from harness.errors import RigError, UsageError
 from harness.hostlock import host_lock
 from harness.instruments.equipment import check_equipment, open_instrument, simulated_instruments
@@ -26,6 +30,11 @@ from harness.sim.process import SimulatedBoard
 _OFF_S = 3.0  # for the board's capacitors
 _SWITCH_PATIENCE_S = 60
 _BOOT_POLL_S = 0.5
+_RESTARTS = re.compile(
+    r"(^|[;&|(\n]|\b(sudo|systemctl|nohup|exec)\s)\s*(\S*/)?(reboot|shutdown|poweroff|halt)\b"
+)
+
+_log = logging.getLogger(__name__)
 
 
 def check_access(lab: LabConfig, name: str) -> None:
@@ -40,10 +49,20 @@ def check_access(lab: LabConfig, name: str) -> None:
             f"boards.{name} names a labgrid coordinator, and labgrid is not installed.",
             'In the checkout, run: pip install ".[labgrid]"',
         )
+    if board.rail_map:
+        read_model(board.rail_map)
+    if board.simulator.recording:
+        read_recording(board.simulator.recording)
     check_equipment(lab, name)
 
 
-class Access:
+class BoardLease:
+    """It finds the board's address, takes the host's lock, logs in, and takes the board's lock.
+
+    The host's lock keeps the board ours while it reboots. `close` gives all of it back, and stops
+    a simulated board that was started for it.
+    """
+
     def __init__(
         self,
         lab: LabConfig,
@@ -66,6 +85,9 @@ class Access:
         self._place: LabgridPlace | None = None
         self._host_locked = self._board_locked = False
         self._boot_id: str | None = None
+        self._is_restarting = False
+        self.freezes = 0
+        """How often the board stopped answering or rebooted, when nobody here had told it to."""
         self.simulator: SimulatedBoard | None = None
         self.board: BoardConnection | None = None
         """While we are logged in."""
@@ -82,6 +104,10 @@ class Access:
         return self._board_locked or self._place is not None
 
     @property
+    def is_connected(self) -> bool:
+        return self.board is not None and not self.board.agent.broken
+
+    @property
     def can_cycle_power(self) -> bool:
         return bool(self._config.power_cycle or (self._place and self._place.has_power))
 
@@ -90,13 +116,14 @@ class Access:
         return self.simulator.instruments if self.simulator else {}
 
     def log_in(self) -> BoardConnection:
-        """Without the lock."""
+        """Logs in anew, and takes no lock."""
         self.log_out()
+        _log.info("%s: logging in to %s", self._name, self.address)
         self.board = BoardConnection(self._name, self.address, self._config)
         return self.board
 
     def connect(self, *, after_boot: bool = False) -> BoardConnection:
-        """Logged in and locked. The host's lock keeps the board ours while it reboots."""
+        """Logs in anew, and waits for the locks."""
         deadline = time.monotonic() + self._patience_s
         if not self._host_locked:
             self._take_host_lock(deadline)
@@ -116,7 +143,11 @@ class Access:
             elif time.monotonic() > deadline + _SWITCH_PATIENCE_S:
                 raise RigError(f"Our earlier agent on {self._name} cannot be ended.", "Reboot it.")
             time.sleep(0.2 if holder else 0.02)
+        if self._boot_id not in (None, board.identity.boot_id):
+            self.freezes += not self._is_restarting
+            self._is_restarting = False
         self._board_locked, self._boot_id = True, board.identity.boot_id
+        _log.info("%s is locked: %s", self._name, board.identity.model_dump(exclude_none=True))
         self._listen_to_console()  # only now, since two listeners would each get half of it
         return board
 
@@ -129,19 +160,31 @@ class Access:
     def keep(self) -> None:
         """For a hold by hand: takes the board's lock again once the board is back from a reboot."""
         with suppress(RigError):
-            if self.board and not self.board.agent.broken:
+            if self.board and self.is_connected:
                 self.board.agent.request("clock")
             else:
                 self.connect()
 
-    def reboot(self) -> BoardConnection:
+    def run(self, command: str, *, root: bool, timeout_s: float) -> CommandResult:
+        """A reboot that the command itself asks for is no freeze."""
         assert self.board is not None
+        was_restarting = self._is_restarting
+        self._is_restarting |= bool(_RESTARTS.search(command))
+        done = self.board.run(command, root=root, timeout_s=timeout_s)
+        if 0 < done.returncode < 128:  # it was refused, and not ended by the shutdown
+            self._is_restarting = was_restarting
+        return done
+
+    def reboot(self) -> BoardConnection:
         with suppress(RigError):  # the link may go before the command has ended
-            self.board.run("reboot", root=True, timeout_s=10)
+            self.run("reboot", root=True, timeout_s=10)
         return self.connect(after_boot=True)
 
     def cycle_power(self) -> BoardConnection:
+        self.freezes += not (self._is_restarting or self._answers())
+        self._is_restarting = True
         self.log_out()
+        _log.info("%s is switched off and on.", self._name)
         switch = self._config.power_cycle
         if isinstance(switch, Outlet):
             with closing(
@@ -162,6 +205,13 @@ class Access:
     def close(self) -> None:
         with self._cleanup:
             self.log_out()
+
+    def _answers(self) -> bool:
+        """Where the last login failed, there is no need to wait for another to."""
+        with suppress(RigError):
+            if self.board and not self.is_connected:
+                return self.log_in().identity.boot_id == self._boot_id
+        return self.is_connected
 
     def _find_address(self) -> Address:
         lab, name, config = self._lab, self._name, self._config

@@ -1,21 +1,45 @@
-"""From the phases of a measurement to its figures."""
+"""From the phases of a measurement to its readings."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from harness.board.flashed import FlashedDesign
 from harness.cache import content_key
 from harness.data.dataset import Dataset
 from harness.errors import RigError
-from harness.measure.agreement import Agreement
+from harness.measure.agreement import Agreement, Mismatch
 from harness.measure.energy import power_figures, rail_notes
-from harness.measure.measurement import POWER, Measurement
 from harness.measure.meter import Meter, SourceReading
 from harness.measure.onboard import OnboardMeter
 from harness.measure.phases import Phases
 from harness.measure.throughput import throughput
-from harness.record.result import TOLERATED_SHARE, Latency, Power, Result
+from harness.record.result import TOLERATED_SHARE, Latency, Power, Result, Retry, Settings
+
+
+class Asked(NamedTuple):
+    """What the record has to know of a measurement beside what was seen in it."""
+
+    variant: str
+    settings: Settings
+    seconds: float | None
+    retries: list[Retry]
+
+
+class Observed(NamedTuple):
+    """The readings, and the raw material of a run's other files."""
+
+    result: Result
+    troubles: dict[str, list[RigError]]
+    """Why readings of "power" or "temperature" are absent."""
+    mismatching: list[Mismatch]
+    outputs: NDArray[Any]
+    classes: NDArray[np.int64]
+    samples: list[SourceReading]
+    phases: Phases
+    flashed: FlashedDesign
 
 
 def work_out(
@@ -24,7 +48,8 @@ def work_out(
     phases: Phases,
     agreement: Agreement,
     meters: Sequence[Meter],
-) -> tuple[Measurement, list[SourceReading]]:
+    asked: Asked,
+) -> Observed:
     board, design = accelerator.board, accelerator.design
     troubles: dict[str, RigError] = {}
     readings: list[SourceReading] = []
@@ -35,7 +60,7 @@ def work_out(
             readings.append(meter.reading())
             power[meter.name] = power_figures(readings[-1], phases.idle, phases.load)
         except RigError as trouble:
-            troubles[POWER + meter.name] = trouble
+            troubles[f"power {meter.name}"] = trouble
 
     celsius = None
     sensor_notes: dict[str, str] = {}
@@ -56,7 +81,11 @@ def work_out(
     result = Result(
         board=board.name,
         design=design.name,
+        **asked._asdict(),
+        hashes=design.build_record().hashes,
         simulated=board.simulated,
+        fabric_kind=accelerator.fabric_kind,
+        built_for_mhz=design.clock_mhz(design.handoff.clocks_mhz),
         fabric=accelerator.fabric,
         images=len(dataset),
         answers_checked=int(agreement.answers.sum()),
@@ -80,4 +109,10 @@ def work_out(
         sensor_notes=sensor_notes,
         troubles={figure: trouble.cause for figure, trouble in troubles.items()},
     )
-    return Measurement(result, mismatching, agreement.outputs, classes, troubles), readings
+    lacking = {
+        "power": [trouble for figure, trouble in troubles.items() if figure != "celsius"],
+        "temperature": [trouble for figure, trouble in troubles.items() if figure == "celsius"],
+    }
+    return Observed(
+        result, lacking, mismatching, agreement.outputs, classes, readings, phases, accelerator
+    )

@@ -1,0 +1,176 @@
+"""One measurement's figures, and the verdicts on them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.config.limits import Limit
+from harness.errors import HarnessError, RigError, UsageError
+from harness.judge.figures import COLUMNS, FIGURES, Figure, Value, figure_limited_by, figures_of
+from harness.judge.limits import LimitsInForce, judge_limit
+from harness.judge.verdict import Verdict
+from harness.measure.agreement import Mismatch
+from harness.measure.readings import Observed
+from harness.record.result import REGRESSION, Latency, Power, Result
+from harness.record.run import RED, Update
+from harness.session.hints import accept_command
+from harness.session.recorder import Destination
+
+if TYPE_CHECKING:
+    from harness.session.lab import Lab
+
+_MOST_DETAILS = 6
+
+
+class Measurement:
+    """`Accelerator.measure` and the fixture `measurement` give one.
+
+    Asking for a figure that the rig could not measure raises the reason; the others stand.
+    """
+
+    def __init__(
+        self,
+        observed: Observed,
+        limits: LimitsInForce,
+        lab: "Lab",
+        destination: Destination,
+    ) -> None:
+        self._troubles, self._lab, self._destination = observed.troubles, lab, destination
+        self.limits = limits
+        self.result: Result = observed.result
+        """Everything that run.json has of it."""
+        self.folder: Path = destination.folder.path
+        """The run's folder, with its report.html."""
+        self.mismatching: list[Mismatch] = observed.mismatching
+        self.outputs: NDArray[Any] = observed.outputs
+        """The board's answer to each image: its first wrong one, or else its first."""
+        self.classes: NDArray[np.int64] = observed.classes
+
+        result = self.result
+        self.simulated: bool = result.simulated
+        self.accuracy: float | None = result.accuracy
+        """A fraction, or None where the dataset has no labels."""
+        self.mismatches: int = result.mismatches
+        """How many images got an answer other than the golden model's."""
+        self.fps: float | None = result.fps
+        self.latency_ms: Latency | None = result.latency_ms
+        self.clock_mhz: float | None = result.clock_mhz
+        self.batch: int = result.batch
+        self.metrics: dict[str, float] = result.metrics
+
+        # The record shows a missed limit even if no test will ask for it.
+        judgements = {}
+        for key in dict.fromkeys(each.key for each in limits.values() if isinstance(each, Limit)):
+            for name, judgement in self._judge_own(key).judgements.items():
+                if (
+                    judgement.verdict != "not judged"
+                    and not figure_limited_by(key).is_always_judged
+                ):
+                    note = "\n".join(filter(None, ("its test did not run", judgement.note)))
+                    judgement = judgement.model_copy(update={"verdict": "not judged", "note": note})
+                judgements[name] = judgement
+        self.conclude(limits=judgements)
+
+    def __repr__(self) -> str:
+        figures = (
+            f"{figure.column} {' / '.join(map(figure.number, values.values()))}"
+            for figure in COLUMNS
+            if (values := figure.values(self.result))
+        )
+        # The verdict takes the history to work out, which a repr must not wait for.
+        verdict = (
+            "" if "verdicts" not in vars(self) else " PASSED" if self.passed else " NOT PASSED"
+        )
+        return f"<Measurement {self.result.place}{verdict}: {', '.join(figures)}>"
+
+    @property
+    def power(self) -> dict[str, Power]:
+        """By source: `idle_w`, `load_w`, `rise_w` and `mj_per_image`."""
+        self._require(FIGURES["load_w"])
+        return self.result.power
+
+    @property
+    def source_differences(self) -> dict[str, float]:
+        """For each two sources at one point, how far their load watts differ, as a fraction."""
+        self._require(figure := FIGURES["source_difference"])
+        return figure.values(self.result)
+
+    @property
+    def celsius(self) -> float | None:
+        """The die's highest temperature."""
+        self._require(FIGURES["celsius"])
+        return self.result.celsius
+
+    @property
+    def passed(self) -> bool:
+        """No limit or baseline is missed, and the rig measured all that it should."""
+        return not self.failures
+
+    @property
+    def failures(self) -> list[str]:
+        """The message of each check that failed or could not be made."""
+        return [*dict.fromkeys(v.message for v in self.verdicts.values() if v.outcome in RED)]
+
+    @cached_property
+    def verdicts(self) -> dict[str, Verdict]:
+        """Of every limit by its key, and of the regression check as "regression.FIGURE"."""
+        figures = figures_of(self.result)
+        return {
+            **{figure.limit: self._judge_own(figure.limit) for figure in figures if figure.limit},
+            **{
+                REGRESSION + each.key: self.judge_history(each.key)
+                for each in figures
+                if each.noise
+            },
+        }
+
+    def judge(self, limit: str, value: Value, details: Sequence[object] = ()) -> Verdict:
+        """Holds a value to one of the design's limits, such as "min_fps"."""
+        lines = [f"  {detail}" for detail in details[:_MOST_DETAILS]]
+        if len(details) > _MOST_DETAILS:
+            lines.append(f"  and {len(details) - _MOST_DETAILS:,} more: see images.csv")
+        more = [*self.result.explanation(limit), *lines]
+        return judge_limit(limit, value, self.limits, self.result, more)
+
+    def judge_history(self, figure: str) -> Verdict:
+        """Holds a figure, such as "fps", to its baseline."""
+        followed = {f.key: f for f in figures_of(self.result) if f.noise or f.key in self.metrics}
+        if figure not in followed:
+            raise UsageError(f"History does not follow {figure}.", f"Use {', '.join(followed)}.")
+        try:
+            self._require(followed[figure])
+            baselines, record = self._destination.baselines, self._destination.record
+            kept = baselines.stored / self.folder.name
+            hint = f"If that is meant: {accept_command(self._lab, kept, self.result)}"
+            return baselines.judge(followed[figure], record, self.result, [hint])
+        except HarnessError as error:
+            return Verdict.of_error(error)
+
+    def record(self, verdict: Verdict) -> None:
+        """Puts a verdict into the run's record. A limit that has failed once stays failed."""
+        limits = self.result.limits
+        failed = {name: old for name, old in limits.items() if old.verdict == "failed"}
+        self.conclude(limits={**limits, **verdict.judgements, **failed})
+
+    def conclude(self, **conclusions: object) -> None:
+        self.result = self.result.concluding(**conclusions)
+        self._destination.add(Update(results=[self.result]))
+
+    def _judge_own(self, limit: str) -> Verdict:
+        figure = figure_limited_by(limit)
+        try:
+            self._require(figure)
+        except RigError as error:
+            return Verdict.of_error(error)
+        details = self.mismatching if figure.key == "mismatches" else ()
+        return self.judge(limit, figure.values(self.result), details)
+
+    def _require(self, figure: Figure) -> None:
+        lacks = "power" if figure.is_per_source else figure.rests_on
+        if troubles := self._troubles.get(lacks):
+            fixes = dict.fromkeys(trouble.fix for trouble in troubles)
+            raise RigError("\n".join(trouble.cause for trouble in troubles), " ".join(fixes))
