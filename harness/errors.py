@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from harness.hidden import masked
+
 
 class HarnessError(Exception):
     """Something that the harness can explain: what happened, and what to do about it."""
 
     def __init__(self, cause: str, fix: str) -> None:
-        super().__init__(cause, fix)
-        self.cause = cause
-        self.fix = fix
+        self.cause, self.fix = masked(cause), masked(fix)
+        super().__init__(self.cause, self.fix)
 
     def __str__(self) -> str:
         return f"{self.cause}\nFix: {self.fix}"

@@ -57,6 +57,7 @@ def doctor(
             f"  {status}{finding.step:<13}{textwrap.indent(text, _INDENT).lstrip()}".rstrip()
         )
     if as_json:
-        typer.echo(json.dumps({"findings": [finding._asdict() for finding in findings]}))
+        listed = [{k: printable(v) for k, v in found._asdict().items()} for found in findings]
+        typer.echo(json.dumps({"findings": listed}))
     if any(finding.status == "failed" for finding in findings):
         raise typer.Exit(1)

@@ -1,6 +1,7 @@
 """The entry point: it lists the commands, and turns errors into messages and exit statuses."""
 
 import sys
+import traceback
 
 import typer
 
@@ -35,7 +36,12 @@ for command in (*_FOR_THE_LAB, *_FOR_STORED_RUNS, *_FOR_NETWORKS):
 app.add_typer(rtl)
 
 
+def _print_crash(_kind: object, error: BaseException, _frames: object) -> None:
+    print(printable("".join(traceback.format_exception(error))), end="", file=sys.stderr)
+
+
 def main() -> None:
+    sys.excepthook = _print_crash
     try:
         app()
     except HarnessError as error:

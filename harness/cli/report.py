@@ -7,6 +7,7 @@ import typer
 
 from harness.cli.options import DEFAULT_BOARDS_FILE, BoardsFile, Json, ResultsDir, Run
 from harness.cli.stored import console, run_folders, warn_of
+from harness.hidden import masked
 
 
 def report(
@@ -23,7 +24,7 @@ def report(
     folder, record = open_run(run, *reversed(folders))
     history = folders[0] if folders[1:] else folder.path.resolve().parent
     write_reports(folder, record, read_history(history))
-    typer.echo(f"Wrote {folder.path / 'report.html'}.")
+    typer.echo(masked(f"Wrote {folder.path / 'report.html'}."))
 
 
 def table(

@@ -7,6 +7,7 @@ import typer
 
 from harness.cli.options import DEFAULT_BOARDS_FILE, Boards, BoardsFile, Settings
 from harness.cli.waiting import wait_until_stopped
+from harness.hidden import masked
 
 
 def reserve(
@@ -37,7 +38,7 @@ def reserve(
             board = access.connect()
             typer.echo(
                 f"Holding {name}{' (simulated)' * board.simulated}: "
-                f"{access.address.user}@{access.address}"
+                + masked(f"{access.address.user}@{access.address}")
             )
 
         def keep() -> None:

@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harness.config.secrets import hide_passwords, hide_variables
 from harness.errors import UsageError
+from harness.hidden import hide, keep_visible, masked
 from harness.userfiles import read_user_text
 
 Key = tuple[str | int, ...]
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
+_NAMED_TABLES = (("boards",), ("designs",), ("instruments",))
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Document:
     values: dict[str, Any]
     overridden: tuple[Key, ...]
     unset_variables: dict[Key, str]
+    templates: dict[Key, str]
+    """The texts that have variables in them, as they were written."""
 
     def where(self, key: Key) -> str:
         """Names the key, and the file or option that gave it its value."""
@@ -40,7 +45,8 @@ def read_document(path: Path, settings: Sequence[str] = ()) -> Document:
     values = read_toml(path, "boards file")
     overridden = tuple(_override(values, setting) for setting in settings)
     unset: dict[Key, str] = {}
-    return Document(path, _expand(values, (), unset), overridden, unset)
+    templates: dict[Key, str] = {}
+    return Document(path, _expand(values, (), unset, templates), overridden, unset, templates)
 
 
 def read_toml(path: Path, purpose: str) -> dict[str, Any]:
@@ -57,7 +63,9 @@ def read_toml(path: Path, purpose: str) -> dict[str, Any]:
 def split_assignment(option: str, text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not (key.strip() and equals):
-        raise UsageError(f"{option} {text} has no KEY=VALUE form.", f"Write {option} KEY=VALUE.")
+        # Only the key is repeated, since what follows it may be a password.
+        start = re.split(r"[^\w.-]", text.strip())[0]
+        raise UsageError(f"{option} {start} has no KEY=VALUE form.", f"Write {option} KEY=VALUE.")
     return key.strip(), value.strip()
 
 
@@ -78,7 +86,7 @@ def _override(values: dict[str, Any], setting: str) -> Key:
         values[last] = tomllib.loads(f"value = {text}")["value"] if is_toml else text
     except tomllib.TOMLDecodeError as error:
         raise UsageError(
-            f"--set {dotted}: {text} is no TOML value.",
+            f"--set {dotted}: what follows the = is no TOML value.",
             f"""Quote text inside lists and tables, as in --set '{dotted}=["a", "b"]'.""",
         ) from error
     return key
@@ -87,18 +95,29 @@ def _override(values: dict[str, Any], setting: str) -> Key:
 _KEY_PART = re.compile(r'"([^"]+)"|([^."]+)')
 
 
-def _expand(value: Any, key: Key, unset: dict[Key, str]) -> Any:
-    """An empty variable counts as unset, since "${OUT}/deploy" would become "/deploy"."""
-
-    def substitute(match: re.Match[str]) -> str:
-        if match[1]:  # $${NAME} stands for the text ${NAME}
-            return match[0][1:]
-        if not os.environ.get(match[2]):
-            unset.setdefault(key, match[2])
-        return os.environ.get(match[2]) or match[0]
-
+def _expand(value: Any, key: Key, unset: dict[Key, str], templates: dict[Key, str]) -> Any:
+    """Fills in the variables, and hides their values from all output."""
     if isinstance(value, dict):
-        return {name: _expand(item, (*key, name), unset) for name, item in value.items()}
+        keep_visible(*(value if key in _NAMED_TABLES else ()))
+        return {name: _expand(item, (*key, name), unset, templates) for name, item in value.items()}
     if isinstance(value, list):
-        return [_expand(item, (*key, index), unset) for index, item in enumerate(value)]
-    return _VARIABLE.sub(substitute, value) if isinstance(value, str) else value
+        return [_expand(item, (*key, index), unset, templates) for index, item in enumerate(value)]
+    if not isinstance(value, str):
+        return value
+
+    # An empty variable counts as unset, since "${OUT}/deploy" would become "/deploy".
+    names = [name for escaped, name in _VARIABLE.findall(value) if not escaped]
+    variables = {name: os.environ[name] for name in names if os.environ.get(name)}
+    if missing := [name for name in names if name not in variables]:
+        unset[key] = missing[0]
+    # $${NAME} stands for the text ${NAME}.
+    text = _VARIABLE.sub(
+        lambda match: match[0][1:] if match[1] else variables.get(match[2], match[0]), value
+    )
+    hide_variables(variables)
+    hide_passwords(str(key[-1]), text)
+    if variables:
+        # As a whole, "admin:${PIN}" can be recognized even where the variable's value cannot.
+        templates[key] = masked(value)
+        hide(text, templates[key])
+    return text

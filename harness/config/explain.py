@@ -37,9 +37,23 @@ def explain(
     if isinstance(finding["input"], dict) and finding["type"] == "value_error":
         return UsageError(f"{document.where(key)} {rule}.", "Correct that table.")
     return UsageError(
-        f"{document.where(key)} cannot be {finding['input']!r}.",
+        f"{document.where(key)} cannot be {_refused(document, key, finding)}.",
         f"It {rule}." if rule.startswith("should") else f"{rule[0].upper()}{rule[1:]}.",
     )
+
+
+def _refused(document: Document, key: Key, finding: ErrorDetails) -> str:
+    """A value of the wrong type is not repeated, since it may be a command with its password."""
+    value = finding["input"]
+    if isinstance(value, dict):
+        return "this table"
+    if isinstance(value, list | tuple):
+        return "this list" if value else "an empty list"
+    if isinstance(value, str) and finding["type"].endswith("_type"):
+        return "text"
+    if template := document.templates.get(key):
+        return f"the value of {template!r}"
+    return repr(value)
 
 
 def _table_at(table: type[BaseModel], key: Key) -> type[BaseModel]:

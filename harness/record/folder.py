@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from harness.errors import SetupError, UsageError
+from harness.record.masking import masked_copy
 from harness.record.run import RunRecord
 
 LATEST = "latest"
@@ -59,7 +60,7 @@ class RunFolder:
             return []
 
     def write_record(self, record: RunRecord) -> None:
-        self.write("run.json", record.model_dump_json(indent=1).encode())
+        self.write("run.json", masked_copy(record).model_dump_json(indent=1).encode())
 
     def write_table(
         self, name: str, header: Sequence[str], rows: Iterable[Sequence[object]]

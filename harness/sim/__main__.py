@@ -2,32 +2,18 @@
 
 import os
 import pickle
-import shutil
 import signal
 import sys
-import tempfile
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 from harness.sim.machine import Machine
 from harness.sim.process import Served, Start
+from harness.sim.root_folder import root_folder
 from harness.sim.supply import SimulatedSupply
-
-_LONGEST_TEMPORARY_PATH = 64  # a Unix socket's whole path has about 100 bytes
-
-
-@contextmanager
-def _root() -> Iterator[Path]:
-    fits = len(tempfile.gettempdirb()) <= _LONGEST_TEMPORARY_PATH
-    root = Path(tempfile.mkdtemp(prefix="harness-sim-", dir=None if fits else "/tmp"))
-    try:
-        yield root
-    finally:
-        # The sensors' thread still writes. Under another name, nothing new can appear.
-        shutil.rmtree(root.rename(f"{root}-gone"), ignore_errors=True)
 
 
 def _obey_signals(actions: dict[int, Callable[[], None]]) -> None:
@@ -77,7 +63,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     orders, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # the user's hooks may print
-    with suppress(SystemExit, BrokenPipeError, EOFError, pickle.UnpicklingError), _root() as root:
+    endings = (SystemExit, BrokenPipeError, EOFError, pickle.UnpicklingError)
+    with suppress(*endings), root_folder() as root:
         _serve(root, pickle.load(orders), orders, replies)
     os._exit(0)
 
