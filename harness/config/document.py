@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,7 @@ class Document:
     values: dict[str, Any]
     overridden: tuple[Key, ...]
     unset_variables: dict[Key, str]
-    templates: dict[Key, str]
+    templates: dict[Key, str] = field(default_factory=dict)
     """The texts that have variables in them, as they were written."""
 
     def where(self, key: Key) -> str:

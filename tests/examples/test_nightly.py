@@ -50,7 +50,7 @@ def test_after_a_failed_build_the_latest_run_is_red(lab):
     lab.write("boards.toml", f'dataset = "data.npz"\n{LAB}')
     script = f'exec {sys.executable} -m pytest -p no:labgrid "$@"'
     assert run_night(lab, build_failed=True, pytest_script=script).returncode == 4
-    assert "/the-build-failed/deploy" in (lab.path / "results/latest/junit.xml").read_text()
+    assert "${FINN_OUT}/deploy" in (lab.path / "results/latest/junit.xml").read_text()
 
 
 @pytest.mark.parametrize("status", [0, 127])
