@@ -6,6 +6,8 @@ from typing import ClassVar, Literal
 
 Blame = Literal["usage", "rig", "design"]
 
+from harness.hidden import masked
+
 
 class HarnessError(Exception):
     """Something that the harness can explain: what happened, and what to do about it."""
@@ -13,9 +15,8 @@ class HarnessError(Exception):
     blame: ClassVar[Blame] = "rig"
 
     def __init__(self, cause: str, fix: str) -> None:
-        super().__init__(cause, fix)
-        self.cause = cause
-        self.fix = fix
+        self.cause, self.fix = masked(cause), masked(fix)
+        super().__init__(self.cause, self.fix)
 
     def __str__(self) -> str:
         return f"{self.cause}\nFix: {self.fix}"

@@ -59,6 +59,7 @@ def doctor(
         text = printable(f"{check.text}\nFix: {check.fix}" if check.fix else check.text)
         typer.echo(f"  {status}{check.step:<13}{textwrap.indent(text, _INDENT).lstrip()}".rstrip())
     if as_json:
-        typer.echo(json.dumps({"findings": [check._asdict() for check in checks]}))
+        listed = [{k: printable(v) for k, v in check._asdict().items()} for check in checks]
+        typer.echo(json.dumps({"findings": listed}))
     if any(check.status == "failed" for check in checks):
         raise typer.Exit(1)

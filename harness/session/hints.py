@@ -1,10 +1,10 @@
 """Commands for the user to copy, which work from where the run was started."""
 
 import os
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness.hidden import shell_line
 from harness.record.result import Result
 
 if TYPE_CHECKING:
@@ -28,11 +28,11 @@ def rerun_command(lab: "Lab", result: Result, names: Path) -> str:
         settings += (f'designs."{result.design}".{key}={value}' for key, value in given.items())
     if lab.config.require_hardware:
         settings.append("require_hardware=false")
-    return shlex.join([*words, *(f"--set={setting}" for setting in settings)])
+    return shell_line([*words, *(f"--set={setting}" for setting in settings)])
 
 
 def accept_command(lab: "Lab", run: Path, result: Result) -> str:
-    return shlex.join(["harness", "accept", _near(run), *_target(lab, result)])
+    return shell_line(["harness", "accept", _near(run), *_target(lab, result)])
 
 
 def _target(lab: "Lab", result: Result) -> list[str]:

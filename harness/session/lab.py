@@ -21,6 +21,7 @@ from harness.designs.design import Design
 from harness.designs.prepare import prepare_design
 from harness.designs.stand_in import ZCU104_PART
 from harness.errors import Problems, UsageError
+from harness.hidden import keep_visible
 from harness.record.run import DEFAULT_SECONDS, DEFAULT_SERIES
 from harness.record.target import Target
 from harness.session.board import Board
@@ -61,6 +62,7 @@ class Lab:
         lock_timeout: float = 600,
         results_dir: _Path | None = None,
     ) -> None:
+        keep_visible(series)
         self.settings = _assignments(set)
         self.config = LabConfig(Path(boards_file).expanduser().absolute(), self.settings)
         self.labels = dict(split_assignment("--label", each) for each in _assignments(label))

@@ -52,7 +52,7 @@ class Recorder:
 
     def __init__(self, results: Path, lab_folder: Path, command: Sequence[str]) -> None:
         started, self._began, self._saved = datetime.now(UTC), time.monotonic(), 0.0
-        self.is_refused = False
+        self._command, self.is_refused = command, False
         self.folder, self._history = RunFolder.create(results, started), results
         self.trouble: HarnessError | None = None
         """What went wrong with the run as a whole, such as a full disk."""
@@ -72,6 +72,8 @@ class Recorder:
 
     def open(self, lab: "Lab", seconds: float) -> None:
         record = self.record
+        # Only now that the boards file is accepted are the secrets in its settings known.
+        record.provenance.command = list(map(printable, self._command))
         record.labels = {printable(key): printable(value) for key, value in lab.labels.items()}
         record.series, record.seconds = printable(lab.series), seconds
         _log.info("The run %s, with %s.", record.id, record.provenance.versions)

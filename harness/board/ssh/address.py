@@ -18,7 +18,8 @@ _PYNQ_USER = "xilinx"
 _SYSTEM_FOLDER = Path("/etc/ssh")
 _DEFAULT_KEYS = ("id_ed25519", "id_ecdsa", "id_rsa")
 _DEEPEST = 8  # of includes, and of jump hosts behind jump hosts
-_HOP = re.compile(r"(?:ssh://)?(?:(?P<user>.+)@)?(?P<host>\[[^]]+]|[^:]+)(?::(?P<port>\d+))?")
+_HOP = re.compile(r"(?:ssh://)?(?:(?P<user>[^:]+)@)?(?P<host>\[[^]]+]|[^:]+)(?::(?P<port>\d+))?")
+_BARE_IPV6 = re.compile(r"[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*(%\w+)?")
 
 
 class Secret(str):
@@ -103,7 +104,7 @@ class _Resolver:
     def resolve(
         self, spec: str, user: str | None, port: int | None, jump: str | None, default_user: str
     ) -> Address:
-        hop = _HOP.fullmatch(spec if spec.count(":") < 2 or "[" in spec else f"[{spec}]")
+        hop = _HOP.fullmatch(f"[{spec}]" if _BARE_IPV6.fullmatch(spec) else spec)
         self._resolved += 1
         if hop is None or self._resolved > _DEEPEST:
             raise UsageError(
