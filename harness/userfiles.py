@@ -1,5 +1,7 @@
 """Reading a file that the user named, with an error that says what the file was for."""
 
+import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -52,3 +54,14 @@ def read_user_text(path: Path, purpose: str) -> str:
         return read_user_file(path, purpose).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise UsageError(f"The {purpose} {path} is not UTF-8 text.", "Save it as UTF-8.") from error
+
+
+def walk(root: Path) -> Iterator[tuple[str, list[str], list[str]]]:
+    """`os.walk` in sorted order and through links. A folder that it cannot list is an OSError."""
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    for folder, subfolders, names in os.walk(root, onerror=fail, followlinks=True):
+        subfolders.sort()
+        yield folder, subfolders, sorted(names)

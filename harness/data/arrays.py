@@ -1,7 +1,7 @@
-"""A dataset in an .npz file."""
+"""A dataset of arrays: an .npz, or .npy and IDX files. Their names say which is which."""
 
-import zipfile
-import zlib
+import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,63 +9,160 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.cache import content_key
-from harness.data.dataset import Dataset, Original, require_room
+from harness.data.array_files import array_name, is_array_file, read_array
+from harness.data.dataset import Dataset, Original
+from harness.data.files import DataFile, files_beside
 from harness.data.layout import image_shape_of
+from harness.data.room import require_room
+from harness.data.splits import SPLIT_WORDS, Split, of_best_split, split_of, words_of
+from harness.data.targets import read_targets, texts_of
 from harness.errors import UsageError
 
-_IMAGE_KEYS = ("images", "x_test", "x", "features")
-_LABEL_KEYS = ("labels", "y_test", "y")
-_MOST_CLASSES = 100_000
+# Where several arrays could serve, the earlier word wins.
+_INPUT_WORDS = ("images", "x", "features", "inputs", "input", "image", "imgs", "arr0", "data")
+_TARGET_WORDS = ("labels", "y", "label", "targets", "target", "outputs", "output", "arr1")
+_CLASS_NAMES = ("class_names", "target_names", "label_names")
 _HOW_TO_SAVE = "Save it with np.savez(path, images=..., labels=...), from arrays of numbers."
 
+_log = logging.getLogger(__name__)
 
-def read_arrays(path: Path) -> Dataset:
-    arrays = _load(path)
-    images = next((arrays.pop(key) for key in _IMAGE_KEYS if key in arrays), None)
-    if images is None or images.ndim < 2 or not images.size or images.dtype.kind not in "biuf":
-        raise UsageError(f"{path} has no array `images` with a row for each image.", _HOW_TO_SAVE)
-    require_room(str(path), 0, len(images))
-    if images.ndim == 3:
-        images = images[..., None]
-    elif image_shape_of(images.shape[1:]) != images.shape[1:]:
-        images = images.transpose(0, 2, 3, 1)
 
-    names = arrays.pop("names", np.arange(len(images))).astype(str).ravel().tolist()
-    if len(names) != len(images) or len(set(names)) != len(names):
-        raise UsageError(f"`names` in {path} is not one distinct name per image.", _HOW_TO_SAVE)
-    class_names = arrays.pop("class_names", np.empty(0)).astype(str).ravel().tolist()
-    given = next((arrays.pop(key) for key in _LABEL_KEYS if key in arrays), None)
-    if given is None and arrays:  # they may be labels, and accuracy must not go unjudged for a name
-        raise UsageError(f"{path} has `{'`, `'.join(arrays)}` and no `labels`.", _HOW_TO_SAVE)
-    labels = np.full(len(images), -1) if given is None else _labels(path, given, len(images))
-    class_names += map(str, range(len(class_names), labels.max() + 1))
+def dataset_of_arrays(
+    name: str,
+    subject: str,
+    inputs: NDArray[Any],
+    targets: NDArray[Any] | None,
+    *,
+    names: Sequence[str] | None = None,
+    class_names: Sequence[str] = (),
+) -> Dataset:
+    """`subject` is how messages refer to the file."""
+    if inputs.ndim < 2 or not inputs.size or inputs.dtype.kind not in "biuf":
+        raise UsageError(
+            f"{subject} holds {inputs.dtype} {inputs.shape}, not a row of numbers for each input.",
+            "Name the file of the inputs, whose first axis counts them.",
+        )
+    require_room(subject, inputs.nbytes, len(inputs))
+    if inputs.ndim == 3:
+        inputs = inputs[..., None]
+    elif image_shape_of(inputs.shape[1:]) != inputs.shape[1:]:
+        inputs = inputs.transpose(0, 2, 3, 1)
+    names = tuple(map(str, range(len(inputs))) if names is None else names)
+    if len(names) != len(inputs) or len(set(names)) != len(names):
+        raise UsageError(
+            f"The names in {subject} are not one distinct name for each input.",
+            "Correct them, or leave them out.",
+        )
+    labels, numbered, values = read_targets(subject, targets, len(inputs))
+    if targets is not None and targets.dtype.kind in "SU" and set(numbered) <= set(class_names):
+        labels = np.array([class_names.index(each) for each in numbered], np.int64)[labels]
     return Dataset(
-        name=path.stem,
-        names=tuple(names),
+        name=name,
+        names=names,
         labels=labels,
-        class_names=() if given is None else tuple(class_names),
-        original=lambda index: Original(images[index], None),
-        content=content_key(images),
+        class_names=(*class_names, *numbered[len(class_names) :]) if numbered else (),
+        original=lambda index: Original(inputs[index], None),
+        content=content_key(inputs),
+        target_values=values,
     )
 
 
-def _load(path: Path) -> dict[str, NDArray[Any]]:
-    wanted = (*_IMAGE_KEYS, *_LABEL_KEYS, "names", "class_names")
-    try:
-        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as file:
-            assert file.zip is not None
-            require_room(f"Unpacked, {path}", sum(each.file_size for each in file.zip.infolist()))
-            return {k.lower(): file[k] if k.lower() in wanted else np.empty(0) for k in file.files}
-    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        raise UsageError(f"{path} cannot be read: {error}", _HOW_TO_SAVE) from error
+def read_array_and_its_labels(file: DataFile) -> Dataset:
+    """The labels are in the file beside it whose name differs only in saying so."""
+    partners = [
+        other
+        for other in filter(is_array_file, files_beside(file))
+        if other != file and _is_target(other) and _other_words(other) == _other_words(file)
+    ]
+    targets = _read_one(_preferred(partners, _TARGET_WORDS)) if partners else None
+    return dataset_of_arrays(array_name(file), str(file), read_array(file), targets)
 
 
-def _labels(path: Path, given: NDArray[Any], count: int) -> NDArray[np.int64]:
-    if given.size == count and given.dtype.kind in "biuf":
-        values = given.ravel()
-        if ((values >= 0) & (values < _MOST_CLASSES) & (values % 1 == 0)).all():
-            return values.astype(np.int64)
+def read_arrays(path: Path, files: list[DataFile], split: Split) -> Dataset:
+    """From the array files of an .npz, a zip or a folder."""
+    texts = {array_name(file).lower(): file for file in files if "names" in _words(file)}
+    arrays = [file for file in files if file not in texts.values()]
+    inputs = _input_files(path, arrays, split)
+    targets = _target_files(inputs[0], arrays)
+    related = (file for file in arrays if split_of(file) in (None, split_of(inputs[0])))
+    unused = [file for file in related if file not in inputs + targets]
+    if unused and not targets:  # They may be labels, and accuracy must not go unjudged for a name.
+        raise UsageError(f"{path} has {_listed(unused)} and no `labels`.", _HOW_TO_SAVE)
+    if unused:
+        _log.warning(
+            "Of %s, %s is read, and not %s.", path, _listed(inputs + targets), _listed(unused)
+        )
+    class_names = next((_read_text(texts[key]) for key in _CLASS_NAMES if key in texts), [])
+    return dataset_of_arrays(
+        path.resolve().stem if path.is_dir() else path.stem,
+        str(path),
+        _read_one(inputs),
+        _read_one(targets) if targets else None,
+        names=_read_text(texts["names"]) if "names" in texts else None,
+        class_names=class_names,
+    )
+
+
+def _input_files(path: Path, arrays: list[DataFile], split: Split) -> list[DataFile]:
+    others = [file for file in arrays if not _is_target(file)]
+    if named := [file for file in others if set(_words(file)) & set(_INPUT_WORDS)]:
+        return _preferred(of_best_split(named, split), _INPUT_WORDS)
+    if others and len(best := of_best_split(others, split)) == 1:
+        return best
     raise UsageError(
-        f"The labels in {path} are {given.dtype} {given.shape}, for {count} images.",
-        "Give one class number from 0 up for each image; for one-hot rows, take argmax(1).",
+        f"{path} has no array `images` with a row for each input; it has {_listed(arrays)}.",
+        _HOW_TO_SAVE,
     )
+
+
+def _target_files(inputs: DataFile, arrays: list[DataFile]) -> list[DataFile]:
+    targets = list(filter(_is_target, arrays))
+    candidates = [file for file in targets if split_of(file) == split_of(inputs)]
+    if not candidates and len(arrays) - len(targets) == 1:
+        candidates = [file for file in targets if None in (split_of(file), split_of(inputs))]
+    alike = [file for file in candidates if _other_words(file) == _other_words(inputs)]
+    return _preferred(alike or candidates, _TARGET_WORDS) if candidates else []
+
+
+def _preferred(files: list[DataFile], words: tuple[str, ...]) -> list[DataFile]:
+    """Those with the best of the words. Plain `images` goes before `images_small`."""
+
+    def rank(file: DataFile) -> tuple[bool, int]:
+        is_qualified = bool(_other_words(file) - SPLIT_WORDS.keys())
+        return is_qualified, min(words.index(word) for word in _words(file) if word in words)
+
+    best = min(map(rank, files))
+    return [file for file in files if rank(file) == best]
+
+
+def _read_one(files: list[DataFile]) -> NDArray[Any]:
+    """Several files may be copies, as where a .gz lies beside what was unpacked from it."""
+    array = read_array(files[0])
+    for other in files[1:]:
+        if not np.array_equal(array, read_array(other)):
+            raise UsageError(
+                f"The dataset could have {files[0]} or {other}.",
+                "Name the file of the inputs, or join the arrays, or remove one of them.",
+            )
+    return array
+
+
+def _read_text(file: DataFile) -> list[str]:
+    return texts_of(read_array(file))
+
+
+def _words(file: DataFile) -> list[str]:
+    return words_of(array_name(file).replace("arr_", "arr"))
+
+
+def _is_target(file: DataFile) -> bool:
+    return bool(set(_words(file)) & set(_TARGET_WORDS))
+
+
+def _other_words(file: DataFile) -> set[str]:
+    return set(_words(file)) - {*_INPUT_WORDS, *_TARGET_WORDS}
+
+
+def _listed(files: list[DataFile]) -> str:
+    names = [f"`{array_name(file)}`" for file in files[:6]]
+    return ", ".join([*names, "..."] if len(files) > len(names) else names) or "nothing"

@@ -3,20 +3,27 @@
 import re
 from pathlib import Path
 
-from harness.data.arrays import read_arrays
-from harness.data.class_folders import read_class_folders
+from harness.data.array_files import is_array_file
+from harness.data.arrays import read_array_and_its_labels, read_arrays
+from harness.data.cifar import is_cifar_batch, read_cifar
+from harness.data.class_folders import read_image_files
+from harness.data.csv_rows import read_csv_rows
 from harness.data.dataset import Dataset
 from harness.data.fetch import fetched_folder, is_fetched
-from harness.data.files import DataFile, list_files
-from harness.data.gtsrb import Split, read_gtsrb
+from harness.data.files import DataFile, files_beside, list_files
+from harness.data.gtsrb import is_gtsrb, read_gtsrb
+from harness.data.images import is_image
+from harness.data.room import fitting_in_memory
+from harness.data.splits import Split, of_best_split
 from harness.data.synthetic import synthetic_set
 from harness.data.udacity import read_udacity
 from harness.errors import UsageError
 from harness.userfiles import refuse_lfs_file
 
-_GTSRB_FILE = re.compile(
-    r"(?i)(^|/)(test\.csv|train\.csv|gt-(final_test|\d{5})[.\w]*"
-    r"|(test|images)/\d{5}\.\w+)$|^\d{5}\.\w+$"
+_OTHER_ARCHIVE = re.compile(r"(?i).*\.(tar(\.\w+)?|tgz|7z|rar|csv\.gz)")
+_FORMS = (
+    "Name a folder or zip of images, an .npz, .npy, .csv or IDX file, or CIFAR's batches. "
+    "Other data can be saved with np.savez(path, images=..., labels=...)."
 )
 
 
@@ -42,21 +49,52 @@ def open_training_set(name: str) -> Dataset:
 def _read(name: str, split: Split) -> Dataset:
     path = _path(name, split)
     refuse_lfs_file(path)
-    if path.suffix.lower() == ".npz":
-        return read_arrays(path)
-    files = list_files(path)
-    if _is_gtsrb(files):
+    with fitting_in_memory(f"The dataset {path}"):
+        return _read_files(path, list_files(path), split)
+
+
+def _read_files(path: Path, files: list[DataFile], split: Split) -> Dataset:
+    """Recognises the dataset's form by the names of its files."""
+    is_one_file = files == [DataFile(path.parent, path.name)]
+    if is_gtsrb(path, files):
         return read_gtsrb(path, files, split)
-    if pickles := [
-        file for file in files if file.name.lower() == f"{split}.p" or path.suffix.lower() == ".p"
-    ]:
-        return read_udacity(pickles[0])
-    return read_class_folders(path, files)
+    pickles = _ending_in(".p", files)
+    if pickles := [file for file in pickles if is_one_file or file.name.lower() == f"{split}.p"]:
+        return read_udacity(_only(pickles, split))
+    if batches := list(filter(is_cifar_batch, files)):
+        return read_cifar(batches, files_beside(files[0]) if is_one_file else files, split)
+    if any(map(is_image, files)):
+        return read_image_files(path, files)
+    if arrays := list(filter(is_array_file, files)):
+        if is_one_file:
+            return read_array_and_its_labels(arrays[0])
+        return read_arrays(path, arrays, split)
+    if archives := [file for file in _ending_in(".npz", files) if not file.zipped]:
+        return _read(str(_only(archives, split)), split)
+    if tables := _ending_in(".csv", files) + _ending_in(".tsv", files):
+        return read_csv_rows(_only(tables, split))
+    for file in files:
+        if _OTHER_ARCHIVE.fullmatch(file.name) or file.name.lower().endswith((".zip", ".npz")):
+            raise UsageError(f"{file} is packed in a way that is not read.", "Unpack it.")
+    if is_one_file:
+        raise UsageError(f"{path} is in no form of dataset that can be read.", _FORMS)
+    example = f", only files such as {files[0].path}" if files else ""
+    raise UsageError(f"{path} has no images, arrays or rows that can be read{example}.", _FORMS)
 
 
-def _is_gtsrb(files: list[DataFile]) -> bool:
-    """Its folders are no classes, so it must be known even where its label file is missing."""
-    return any(_GTSRB_FILE.search(file.path) for file in files)
+def _ending_in(suffix: str, files: list[DataFile]) -> list[DataFile]:
+    return [file for file in files if file.name.lower().endswith(suffix)]
+
+
+def _only(files: list[DataFile], split: Split) -> DataFile:
+    """The file for the split. Taking one of several would leave the others' inputs out."""
+    first, *others = of_best_split(files, split)
+    for other in others:
+        if other.fingerprint() != first.fingerprint():
+            raise UsageError(
+                f"The dataset could be {first} or {other}.", "Name one of them, or join them."
+            )
+    return first
 
 
 def _path(name: str, split: Split) -> Path:
@@ -64,13 +102,13 @@ def _path(name: str, split: Split) -> Path:
         if not (path := Path(name).expanduser()).exists():
             raise UsageError(
                 f"The dataset {path} does not exist.",
-                "Name a zip, a folder or an .npz; or `gtsrb` after `harness fetch`; "
-                "or `synthetic`.",
+                "Name its file or folder; or `gtsrb` after `harness fetch`; or `synthetic`.",
             )
         return path
     if not is_fetched(split):
+        command = "harness fetch --training" if split == "train" else "harness fetch"
         raise UsageError(
             f"GTSRB's {split} set has not been fetched.",
-            f"Run `harness fetch{' --training' * (split == 'train')}`, or name the set's path.",
+            f"Run `{command}`, or name the set's path.",
         )
     return fetched_folder(split)

@@ -1,4 +1,4 @@
-"""Labelled images, and the pixels that a design gets from them."""
+"""Inputs with their labels or targets, and the pixels that a design gets from them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.cache import cached_array, content_key
+from harness.data.room import fitting_in_memory, require_room
 from harness.errors import UsageError
 
 _IMAGES_PER_JOB = 256
 _BYTES_PER_GROUP = 8 << 20
 _PROBES = 16
-_MOST_BYTES = 8 << 30
-_MOST_IMAGES = 2_000_000
 
 
 class Roi(NamedTuple):
@@ -41,7 +40,15 @@ class Preprocess(Protocol):
 
     @property
     def key(self) -> str:
-        """Changes whenever the result could."""
+        """Within one run, equal keys mean equal results."""
+
+    @property
+    def cacheable(self) -> bool:
+        """Whether the key covers all that the result depends on, so that it holds across runs."""
+
+    @property
+    def sha256(self) -> str:
+        """What a run's record has. It is the same in every checkout."""
 
     def __call__(self, originals: Sequence[Original]) -> Sequence[NDArray[Any]]: ...
 
@@ -57,6 +64,13 @@ class Dataset:
     """Identifies the original images, in order, wherever they are stored."""
     synthetic: bool = False
     part_of: "Dataset | None" = None
+    target_values: NDArray[Any] | None = None
+    """A row for each input, where what is wanted of it is not a class."""
+
+    @property
+    def targets(self) -> NDArray[Any] | None:
+        """What is wanted for each input: its label or its target values. None with neither."""
+        return self.labels if self.labelled else self.target_values
 
     @property
     def partial(self) -> bool:
@@ -75,14 +89,15 @@ class Dataset:
 
     @property
     def sha256(self) -> str:
-        return content_key(self.content, self.labels)
+        return content_key(self.content, self.labels if self.targets is None else self.targets)
 
     def pixels(self, preprocess: Preprocess, *, cache: bool = True) -> NDArray[Any]:
         """Every image after `preprocess`, as one array."""
-        if not cache:
-            return self._preprocess_all(preprocess)
-        key = content_key(self.content, preprocess.key)
-        return cached_array("pixels", key, lambda: self._preprocess_all(preprocess))
+        with fitting_in_memory(f"The dataset {self.name}"):
+            if not (cache and preprocess.cacheable):
+                return self._preprocess_all(preprocess)
+            key = content_key(self.content, preprocess.key)
+            return cached_array("pixels", key, lambda: self._preprocess_all(preprocess))
 
     def accuracy_of(self, classes: NDArray[np.int64]) -> float | None:
         return float((classes == self.labels).mean()) if self.labelled else None
@@ -120,6 +135,7 @@ class Dataset:
             self,
             names=tuple(self.names[index] for index in chosen),
             labels=self.labels[chosen],
+            target_values=None if self.target_values is None else self.target_values[chosen],
             original=lambda index: self.original(chosen[index]),
             content=content_key(self.content, np.array(chosen)),
             part_of=self.part_of or self,
@@ -152,19 +168,22 @@ class Dataset:
                     )
                 pixels[index] = image
 
-        with ThreadPoolExecutor(preprocess.threads) as pool:
-            list(pool.map(fill, range(0, len(self), _IMAGES_PER_JOB)))
+        _run_jobs(fill, range(0, len(self), _IMAGES_PER_JOB), preprocess.threads)
         return pixels
 
 
-def require_room(subject: str, size: int, images: int = 0) -> None:
-    """A dataset is held in memory."""
-    if size > _MOST_BYTES or images > _MOST_IMAGES:
-        raise UsageError(
-            f"{subject} has {f'{images:,} images' if images else f'{size / 2**30:,.1f} GiB'}, and "
-            f"the limits are {_MOST_IMAGES:,} images and {_MOST_BYTES >> 30} GiB.",
-            "Use a part of it, or smaller images.",
-        )
+def _run_jobs(job: Callable[[int], None], starts: range, threads: int) -> None:
+    if threads == 1:  # Ctrl-C would have to wait for a pool, whose job may be a hung function.
+        for start in starts:
+            job(start)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            results = pool.map(job, starts)
+        except RuntimeError as error:  # There was no room for a thread's stack.
+            pool.shutdown(cancel_futures=True)
+            raise MemoryError(str(error)) from error
+        list(results)
 
 
 def on_one_line(name: str) -> str:

@@ -1,9 +1,9 @@
 """GTSRB in the official layout or Kaggle's, zipped or unpacked."""
 
+import posixpath
 import re
 from collections import defaultdict
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -13,9 +13,8 @@ from harness.data.files import DataFile, list_files
 from harness.data.images import decode_image, is_image
 from harness.data.labels import LabelRow, missing_labels, read_labels
 from harness.data.signs import SIGN_NAMES
+from harness.data.splits import Split
 from harness.errors import UsageError
-
-Split = Literal["test", "train"]
 
 # Kaggle's name comes first, because its copy also holds the official file.
 _LABEL_FILES = {
@@ -24,6 +23,21 @@ _LABEL_FILES = {
 }
 _OFFICIAL_LABELS = ("GT-final_test.csv", "GTSRB_Final_Test_GT.zip")
 _DEPTH_OF_OFFICIAL_IMAGES = 3  # GTSRB/Final_Test/Images
+_LABEL_FILE = re.compile(r"(?i)test\.csv|train\.csv|gt-(final_test|\d{5})[.\w]*")
+_NUMBERED_IMAGE = re.compile(r"(?i)((^|.*/)(test|images)/)?\d{5}\.\w+")
+_BYTES_OF_HEADER = 4096
+
+
+def is_gtsrb(path: Path, files: list[DataFile]) -> bool:
+    """Its folders are no classes, so it must be known even where its label file is missing."""
+    images = list(filter(is_image, files))
+    if tables := [file for file in files if _LABEL_FILE.fullmatch(file.name)]:
+        with tables[0].stream() as stream:  # Rows of numbers are also kept as test.csv.
+            return bool(images) or b"roi.x1" in stream.read(_BYTES_OF_HEADER).lower()
+    numbered = [file for file in images if _NUMBERED_IMAGE.fullmatch(file.path)]
+    if any(file.name.lower().endswith(".ppm") for file in numbered):
+        return True
+    return bool(numbered) and _official_labels_above(path) is not None
 
 
 def read_gtsrb(path: Path, files: list[DataFile], split: Split) -> Dataset:
@@ -49,10 +63,7 @@ def _label_files(path: Path, files: list[DataFile], split: Split) -> list[DataFi
     tables = [file for file in files if file.name.lower().endswith(".csv")]
     found = _named_like_labels(tables, split)
     if not found and split == "test":
-        # The official labels come in a zip of their own, which unpacks above the images.
-        above = path.resolve().parents[:_DEPTH_OF_OFFICIAL_IMAGES]
-        nearby = [folder / name for folder in above for name in _OFFICIAL_LABELS]
-        nearest = next((candidate for candidate in nearby if candidate.is_file()), None)
+        nearest = _official_labels_above(path)
         found = _named_like_labels(list_files(nearest), split) if nearest else []
     if found:
         return found
@@ -64,6 +75,13 @@ def _label_files(path: Path, files: list[DataFile], split: Split) -> list[DataFi
         f"{path} holds no label file of GTSRB's {split} set ({expected}).",
         "Name the zip or folder that holds the images and their labels, or run `harness fetch`.",
     )
+
+
+def _official_labels_above(path: Path) -> Path | None:
+    """The official labels come in a zip of their own, which unpacks above the images."""
+    above = path.resolve().parents[:_DEPTH_OF_OFFICIAL_IMAGES]
+    nearby = (folder / name for folder in above for name in _OFFICIAL_LABELS)
+    return next(filter(Path.is_file, nearby), None)
 
 
 def _named_like_labels(tables: list[DataFile], split: Split) -> list[DataFile]:
@@ -95,14 +113,20 @@ def _pair_rows_with_images(
                 )
             pairs[place] = (image, row)
 
-    folders = {folder for folder, _ in pairs}
+    folders = {_group(folder) for folder, _ in pairs}
     for stem, image in ((key, each) for key, some in by_stem.items() for each in some):
-        if (image.folder, stem) not in pairs and image.folder in folders:
+        if (image.folder, stem) not in pairs and _group(image.folder) in folders:
             raise UsageError(
                 f"{image} has no row in {label_files[0].name}, so it would be left out.",
                 "Restore the label file or remove the image. For a quick run, use --images.",
             )
     return list(pairs.values())
+
+
+def _group(folder: str) -> str:
+    """The numbered folders of the training set belong together, so that none can go missing."""
+    parent, name = posixpath.split(folder)
+    return f"{parent}/*" if name.isdecimal() else folder
 
 
 def _image_of(labels: DataFile, row: LabelRow, namesakes: list[DataFile]) -> DataFile:

@@ -7,15 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.data import MOST_PIXELS
-from harness.data.files import DataFile
+from harness.data.files import IMAGE_SUFFIXES, DataFile
+from harness.data.room import is_out_of_memory
 from harness.errors import UsageError
 
 _THUMBNAIL_SIDE = 48
-_SUFFIXES = (".ppm", ".pgm", ".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+_WITH_PAGES = (".tif", ".tiff", ".webp")
 
 
 def is_image(file: DataFile) -> bool:
-    return file.name.lower().endswith(_SUFFIXES)
+    return file.name.lower().endswith(IMAGE_SUFFIXES)
 
 
 def decode_image(file: DataFile) -> NDArray[np.uint8]:
@@ -23,14 +24,28 @@ def decode_image(file: DataFile) -> NDArray[np.uint8]:
     content = np.frombuffer(file.read(), np.uint8)
     try:
         image = cv2.imdecode(content, cv2.IMREAD_COLOR_RGB) if content.size else None
+        has_more = image is not None and _has_second_page(file, content)
     except cv2.error as error:
+        if is_out_of_memory(error):
+            raise
         raise UsageError(
             f"{file} is damaged, or has more than the limit of {MOST_PIXELS:,} pixels.",
             "Scale it down, or copy it again.",
         ) from error
     if image is None:
         raise UsageError(f"{file} is damaged or is no image.", "Copy or download it again.")
+    if has_more:
+        raise UsageError(
+            f"{file} holds several images, and all but the first would be left out.",
+            "Save each in a file of its own.",
+        )
     return np.asarray(image, np.uint8)
+
+
+def _has_second_page(file: DataFile, content: NDArray[np.uint8]) -> bool:
+    if not file.name.lower().endswith(_WITH_PAGES):
+        return False
+    return len(cv2.imdecodemulti(content, cv2.IMREAD_UNCHANGED, range=(0, 2))[1]) > 1
 
 
 def thumbnail(image: NDArray[np.generic]) -> str | None:

@@ -1,23 +1,25 @@
 """From an original image to what a board gets: built in, or the user's function."""
 
+import hashlib
 import itertools
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.cache import content_key
-from harness.config.values import Hook
-from harness.data.dataset import Dataset, Original, Roi
+from harness.data.dataset import Original, Roi
+from harness.data.layout import arrange, long_axes
 from harness.errors import UsageError
 from harness.usercode import UserFunction
 
 _CLAHE_CLIP_LIMIT = 4.0
 _CLAHE_TILES = (4, 4)
+_GTSRB_SIZE = (32, 32)
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,11 @@ class BuiltIn:
     clahe: bool
     channels: int | None = None
     threads: int = field(default=min(8, os.cpu_count() or 1), repr=False)
+    cacheable: ClassVar[bool] = True
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.key.encode()).hexdigest()
 
     @property
     def key(self) -> str:
@@ -59,6 +66,54 @@ class BuiltIn:
         return image
 
 
+@dataclass(frozen=True)
+class Reshaped(BuiltIn):
+    """For arrays that have the right values in another layout, such as flat rows."""
+
+    shape: tuple[int, ...] = ()
+
+    def _resized(self, image: NDArray[Any]) -> NDArray[Any]:
+        arranged = arrange(image[None], self.shape)
+        return super()._resized(image if arranged is None else arranged[0])
+
+
+def built_in_for(
+    first: Original, shape: tuple[int, ...] | None, size: tuple[int, int] | None, *, clahe: bool
+) -> BuiltIn:
+    """The preprocessing that gives inputs like `first` the channels-last `shape`, if it is known.
+
+    `size` is the design's `image_size`.
+    """
+    image = first.image
+    if shape is None:
+        is_gtsrb = first.roi is not None  # Its images come in any size.
+        return BuiltIn(size or (_GTSRB_SIZE if is_gtsrb else None), clahe)
+    is_rgb = image.ndim == 3 and image.shape[2] == 3 and min(image.shape) > 1
+    if not is_rgb and _differs_in_layout(image.shape, shape):
+        if arrange(image[None], shape) is None:
+            raise UsageError(
+                f"The dataset's inputs are {image.shape} and the design takes {shape}, and there "
+                "is more than one way to put the values in that order.",
+                "Save the inputs with all of their axes, a signal as length x 1 x channels; "
+                "or give the design a `preprocess` function that reshapes them.",
+            )
+        return Reshaped(None, clahe, shape=shape)
+    if len(shape) == 3:
+        return BuiltIn(size or (shape[0], shape[1]), clahe, shape[2])
+    is_grey = math.prod(shape) == math.prod(size or image.shape[:2])
+    return BuiltIn(size, clahe, 1 if is_grey else None)
+
+
+def _differs_in_layout(given: tuple[int, ...], wanted: tuple[int, ...]) -> bool:
+    """Such inputs must not be resized, which would blur samples and channels into each other."""
+    if given == wanted or math.prod(given) != math.prod(wanted) or len(wanted) == 1:
+        return False
+    axes_given, axes_wanted = long_axes(given), long_axes(wanted)
+    if axes_given == axes_wanted:
+        return len(wanted) == 3
+    return len(axes_given) == 1 or axes_given == axes_wanted[::-1]
+
+
 def _equalise_luma(images: NDArray[Any]) -> NDArray[Any]:
     clahe = cv2.createCLAHE(_CLAHE_CLIP_LIMIT, _CLAHE_TILES)  # threads cannot share one
     if images.shape[3] == 1:
@@ -74,12 +129,9 @@ class UserPreprocess:
 
     threads = 1
 
-    def __init__(self, hook: Hook, dataset: Dataset) -> None:
-        self.function = UserFunction(hook)
-        with self.function.noting_files():
-            probes = self([dataset.original(index) for index in dataset.probes()])
-        # The probes show changes that no file does, such as a new version of a library.
-        self.key = content_key(self.function.sha256, *probes)
+    def __init__(self, function: UserFunction) -> None:
+        self.function = function
+        self.key, self.cacheable, self.sha256 = function.key, function.cacheable, function.sha256
 
     def __call__(self, originals: Sequence[Original]) -> Sequence[NDArray[Any]]:
         return list(map(self._one, originals))

@@ -7,9 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock
-
-from harness.cache import cache_folder, content_key, unwritable_cache
+from harness.cache import cache_folder, content_key, writing_entry
 from harness.errors import UsageError
 from harness.xnor.rtl.folder import put_files, sources_key
 from harness.xnor.rtl.tools import require_tools, run_tool
@@ -55,14 +53,10 @@ def compile_model(sources: Sources) -> Model:
     shelf = cache_folder().absolute() / "verilator" / toolchain[:16]
     program = shelf / sources_key(code)
     log = program.with_suffix(".log")
-    try:
-        shelf.mkdir(parents=True, exist_ok=True)
-        with FileLock(program.with_suffix(".lock")):
-            if not (program.exists() and log.exists()):
-                log.write_text(_compile(code, program))
+    with writing_entry(program):
+        if not (program.exists() and log.exists()):
+            log.write_text(_compile(code, program))
         return Model(program, version, re.findall(r"^%Warning.*", log.read_text(), re.MULTILINE))
-    except OSError as error:
-        raise unwritable_cache(error) from error
 
 
 def _compile(code: Sources, program: Path) -> str:
