@@ -1,12 +1,28 @@
 """What a design should answer, and how a board's answers are held to that."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harness.golden.graph import Affine
+
+ScoreForm = Literal["dot", "popcount"]
+
+
+class Units(NamedTuple):
+    """How the board expresses a score."""
+
+    is_float: bool = False
+    fraction_bits: int | None = None
+    declared_form: ScoreForm | None = None
+    """The design's `scores`."""
+    binary_form: ScoreForm = "dot"
+    """What a binary last layer sends where the design declares nothing."""
+
+    def form(self, *, is_binary: bool) -> ScoreForm:
+        return self.declared_form or (self.binary_form if is_binary else "dot")
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.cache import cache_folder, content_key, writing_entry
+from harness.cache import cache_folder, content_key, files_key, writing_entry
 from harness.errors import UsageError
-from harness.xnor.rtl.folder import put_files, sources_key
+from harness.xnor.rtl.folder import put_files
 from harness.xnor.rtl.tools import require_tools, run_tool
 from harness.xnor.rtl.top import TOP, Sources
 
@@ -51,7 +51,7 @@ def compile_model(sources: Sources) -> Model:
     code["testbench.cpp"] = files("harness.xnor.rtl").joinpath("testbench.cpp").read_bytes()
     toolchain = content_key(version, run_tool(["g++", "--version"]), *_OPTIONS, *_MAKE)
     shelf = cache_folder().absolute() / "verilator" / toolchain[:16]
-    program = shelf / sources_key(code)
+    program = shelf / files_key(code)
     log = program.with_suffix(".log")
     with writing_entry(program):
         if not (program.exists() and log.exists()):
