@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.cache import content_key
+from harness.config.design import DesignConfig
 from harness.config.values import Hook
 from harness.errors import UsageError
 from harness.userfiles import read_user_file, walk
@@ -119,6 +120,11 @@ class UserFunction:
     def _place(self, frames: Iterable[traceback.FrameSummary]) -> str:
         own = [frame for frame in frames if Path(frame.filename) in self._sources]
         return f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
+
+
+def host_function(hook: Hook, config: DesignConfig) -> UserFunction:
+    """A design's `golden` or `preprocess` function."""
+    return UserFunction(hook, inputs=config.cache_inputs, timeout_s=config.function_timeout_s)
 
 
 def _serve(jobs: "queue.SimpleQueue[_Job | None]") -> None:

@@ -20,6 +20,7 @@ from harness.designs.reports import read_reports
 from harness.designs.stand_in import axi_dma, stand_in_bitstream, stand_in_handoff
 from harness.errors import UsageError
 from harness.golden.expected_file import read_expected
+from tests.data.test_as_it_is_kept import idx, npy
 from tests.data.test_as_people_have_it import UDACITY
 from tests.support.builds import driver_source, io_shape_dict
 from tests.support.paths import ROOT, SAMPLES, needs_shared
@@ -110,6 +111,9 @@ READERS = {
         as_dataset,
     ),
     "set.npz": (an_npz(), as_dataset),
+    "x.npy": (npy(np.ones((2, 3), np.uint8)), as_dataset),
+    "images-idx3-ubyte": (idx(np.full((2, 2, 3), ord("7"), np.uint8)), as_dataset),
+    "rows.csv": (b"name,label,a,b\nu,0,1.5,-2\nv,1,3,4e1\n", as_dataset),
 }
 
 

@@ -155,6 +155,10 @@ class DesignConfig(Table):
     model: LabPath | None = None
     golden: Annotated[Hook | Path, PlainValidator(_golden)] | None = None
     preprocess: Annotated[str | Hook, PlainValidator(_preprocess)] = "none"
+    cache_inputs: Annotated[tuple[LabPath, ...], BeforeValidator(_one_or_more)] | None = None
+    """All that the `golden` and `preprocess` functions read. Without it they run every time."""
+    function_timeout_s: Annotated[float, Field(gt=0, le=1e6)] = 600
+    """The deadline for each call of those functions."""
     image_size: tuple[PositiveInt, PositiveInt] | None = None
     input_range: Annotated[tuple[float, float], AfterValidator(_rising)] | None = None
     scores: Literal["dot", "popcount"] | None = None

@@ -35,6 +35,7 @@ def dataset_of_arrays(
     *,
     names: Sequence[str] | None = None,
     class_names: Sequence[str] = (),
+    floats_are_values: bool = False,
 ) -> Dataset:
     """`subject` is how messages refer to the file."""
     if inputs.ndim < 2 or not inputs.size or inputs.dtype.kind not in "biuf":
@@ -53,7 +54,9 @@ def dataset_of_arrays(
             f"The names in {subject} are not one distinct name for each input.",
             "Correct them, or leave them out.",
         )
-    labels, numbered, values = read_targets(subject, targets, len(inputs))
+    labels, numbered, values = read_targets(
+        subject, targets, len(inputs), floats_are_values=floats_are_values
+    )
     if targets is not None and targets.dtype.kind in "SU" and set(numbered) <= set(class_names):
         labels = np.array([class_names.index(each) for each in numbered], np.int64)[labels]
     return Dataset(
@@ -75,7 +78,13 @@ def read_array_and_its_labels(file: DataFile) -> Dataset:
         if other != file and _is_target(other) and _other_words(other) == _other_words(file)
     ]
     targets = _read_one(_preferred(partners, _TARGET_WORDS)) if partners else None
-    return dataset_of_arrays(array_name(file), str(file), read_array(file), targets)
+    return dataset_of_arrays(
+        array_name(file),
+        str(file),
+        read_array(file),
+        targets,
+        floats_are_values=_named_targets(partners),
+    )
 
 
 def read_arrays(path: Path, files: list[DataFile], split: Split) -> Dataset:
@@ -100,6 +109,7 @@ def read_arrays(path: Path, files: list[DataFile], split: Split) -> Dataset:
         _read_one(targets) if targets else None,
         names=_read_text(texts["names"]) if "names" in texts else None,
         class_names=class_names,
+        floats_are_values=_named_targets(targets),
     )
 
 
@@ -157,6 +167,11 @@ def _words(file: DataFile) -> list[str]:
 
 def _is_target(file: DataFile) -> bool:
     return bool(set(_words(file)) & set(_TARGET_WORDS))
+
+
+def _named_targets(files: list[DataFile]) -> bool:
+    """Labels are often stored as floats, but not under this name."""
+    return all({"target", "targets"} & set(_words(file)) for file in files)
 
 
 def _other_words(file: DataFile) -> set[str]:

@@ -10,7 +10,7 @@ from harness.data.class_folders import read_image_files
 from harness.data.csv_rows import read_csv_rows
 from harness.data.dataset import Dataset
 from harness.data.fetch import fetched_folder, is_fetched
-from harness.data.files import DataFile, files_beside, list_files
+from harness.data.files import DataFile, files_beside, list_dataset
 from harness.data.gtsrb import is_gtsrb, read_gtsrb
 from harness.data.images import is_image
 from harness.data.room import fitting_in_memory
@@ -50,7 +50,7 @@ def _read(name: str, split: Split) -> Dataset:
     path = _path(name, split)
     refuse_lfs_file(path)
     with fitting_in_memory(f"The dataset {path}"):
-        return _read_files(path, list_files(path), split)
+        return _read_files(path, list_dataset(path), split)
 
 
 def _read_files(path: Path, files: list[DataFile], split: Split) -> Dataset:
@@ -69,7 +69,7 @@ def _read_files(path: Path, files: list[DataFile], split: Split) -> Dataset:
         if is_one_file:
             return read_array_and_its_labels(arrays[0])
         return read_arrays(path, arrays, split)
-    if archives := [file for file in _ending_in(".npz", files) if not file.zipped]:
+    if archives := [file for file in _ending_in(".npz", files) if not file.archive]:
         return _read(str(_only(archives, split)), split)
     if tables := _ending_in(".csv", files) + _ending_in(".tsv", files):
         return read_csv_rows(_only(tables, split))

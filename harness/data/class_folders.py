@@ -101,7 +101,7 @@ def _refuse_unreadable(files: list[DataFile], parent: str, *, is_flat: bool) -> 
     for file in files:
         if is_image(file) or file.name.lower().endswith(_NOTES):
             continue
-        if not file.zipped and not os.path.exists(str(file)):
+        if not file.archive and not os.path.exists(str(file)):
             raise UsageError(
                 f"{file} is a link that leads nowhere, so its images would be left out.",
                 "Mend the link, or remove it.",

@@ -20,6 +20,7 @@ _SEPARATORS = "\t;|,"
 _ROWS_FOR_LAYOUT = 50
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_USUAL_HEADING = re.compile(r"(?i)label|class|target|y|name|id")
 _SUMMARY = re.compile(r"(?i)(grand |sub)?(total|sum|mean|average)s?:?")
 _PLAIN_NUMBERS = "Write numbers with a decimal point, and with no units or separators of thousands."
 
@@ -78,7 +79,9 @@ def _lines(file: DataFile) -> list[str]:
     content = file.read()
     if b"\0" in content:
         raise UsageError(f"{file} is not UTF-8 text.", "Save it as CSV UTF-8.")
-    lines = content.decode("utf-8-sig", errors="replace").splitlines()
+    lines = (
+        content.decode("utf-8-sig", errors="replace").replace("\N{MINUS SIGN}", "-").splitlines()
+    )
     return ["" if line.startswith("sep=") else line for line in lines]
 
 
@@ -108,34 +111,33 @@ def _find_start(file: DataFile, rows: Iterator[_Row]) -> tuple[_Row | None, list
             "Give each input one row, with commas, semicolons or tabs between its values.",
         )
     above, sample = top[:first], top[first:]
-    if headers := [row for row in above if len(row.cells) >= len(sample[0].cells)]:
-        return headers[0], sample
-    if _numbers_its_columns(sample[0].cells) and len(sample) > 1:
-        if all(map(_NUMBER.fullmatch, sample[0].cells)):
-            raise UsageError(
-                f"{file}, line {sample[0].line} counts from 0, so it may be a header or an input.",
-                "Put a header of names, such as label,x0,x1, above the inputs in its place.",
-            )
-        return sample[0], sample[1:]
+    # All that follows the header is data, so that a damaged row is refused and never skipped.
+    for at, row in enumerate(above):
+        if len(row.cells) >= len(sample[0].cells):
+            return row, top[at + 1 :]
     for row in above:
         if 2 * len(row.cells) > width + 1:
             raise UsageError(
                 f"{file}, line {row.line} has {len(row.cells)} headings for {width} columns.",
                 "Give each column a heading.",
             )
+    first_row, *others = sample
+    below = {cell for row in others for cell in row.cells}
+    if others and any(map(_USUAL_HEADING.fullmatch, set(first_row.cells) - below)):
+        return first_row, others  # The other headings are numbers, such as wavelengths.
+    numbers = list(filter(_NUMBER.fullmatch, first_row.cells))
+    if len(numbers) > 2 and numbers == list(map(str, range(len(numbers)))):  # pandas writes this.
+        raise UsageError(
+            f"{file}, line {first_row.line} counts from 0, so it may be a header or an input.",
+            "Begin the file with a header of names, such as label,x0,x1, and with no other header.",
+        )
     return None, sample
 
 
 def _is_data(cells: list[str], width: int) -> bool:
-    """A damaged row has to count as data, so that it is refused and not skipped as a title."""
-    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-    return numbers == sum(map(bool, cells)) or 2 * numbers >= width
-
-
-def _numbers_its_columns(cells: list[str]) -> bool:
-    """pandas heads the columns that have no names with 0, 1, 2 and so on."""
-    numbers = list(filter(_NUMBER.fullmatch, cells))
-    return len(numbers) > 2 and numbers == list(map(str, range(len(numbers))))
+    """A title may hold a number too, but has words and fills little of the table's width."""
+    numbers, filled = sum(map(bool, map(_NUMBER.fullmatch, cells))), sum(map(bool, cells))
+    return numbers == filled or (numbers > 0 and 2 * filled > width)
 
 
 def _first_filled(cells: list[str]) -> int:

@@ -17,6 +17,7 @@ from harness.userfiles import require_small, walk
 
 MOST_FILES = 2_000_000
 IMAGE_SUFFIXES = (".ppm", ".pgm", ".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+_ZIP_MAGIC = b"PK\x03\x04"
 _MOST_UNPACKED = 64 << 30
 # A zip with a password or a rare compression raises RuntimeError.
 _DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
@@ -31,7 +32,8 @@ class DataFile:
     """The folder or zip that holds the file."""
     path: str
     """Inside `root`, with forward slashes."""
-    zipped: tuple[zipfile.ZipFile, zipfile.ZipInfo] | None = None
+    archive: zipfile.ZipFile | None = None
+    member: zipfile.ZipInfo | None = None
 
     def __str__(self) -> str:
         return f"{self.root}/{self.path}"
@@ -47,7 +49,7 @@ class DataFile:
     @property
     def size(self) -> int:
         with self._explaining_damage():
-            return self.zipped[1].file_size if self.zipped else os.stat(str(self)).st_size
+            return self.member.file_size if self.member else os.stat(str(self)).st_size
 
     def read(self) -> bytes:
         require_small(size := self.size, str(self))
@@ -68,13 +70,15 @@ class DataFile:
 
     def fingerprint(self) -> tuple[int, int]:
         """Size and CRC-32, which a zip has ready: so a cached dataset is never unpacked."""
-        if self.zipped:
-            return self.size, self.zipped[1].CRC
+        if self.member:
+            return self.size, self.member.CRC
         content = self.read()
         return len(content), zlib.crc32(content)
 
     def _open(self) -> IO[bytes]:
-        return self.zipped[0].open(self.zipped[1]) if self.zipped else open(str(self), "rb")
+        if self.archive and self.member:
+            return self.archive.open(self.member)
+        return open(str(self), "rb")
 
     @contextmanager
     def _explaining_damage(self) -> Iterator[None]:
@@ -86,20 +90,24 @@ class DataFile:
             ) from error
 
 
-def list_files(path: Path) -> list[DataFile]:
-    """Every file in a zip, or below a folder and in the zips that lie directly in it.
+def list_dataset(path: Path) -> list[DataFile]:
+    """As `list_files`, but a file that is no zip is listed alone."""
+    if path.is_dir() or path.suffix.lower() in (".zip", ".npz"):
+        return list_files(path)
+    file = DataFile(path.parent, path.name)
+    with file.stream() as stream:
+        return list_files(path) if stream.read(len(_ZIP_MAGIC)) == _ZIP_MAGIC else [file]
 
-    Any other file is listed alone.
-    """
+
+def list_files(path: Path) -> list[DataFile]:
+    """Every file in a zip, or below a folder and in the zips that lie directly in it."""
     if path.is_dir():
         files = []
         for file in _list_folder(path):
             is_zip = not file.folder and file.name.lower().endswith(".zip")
             files += _list_zip(path / file.name) if is_zip and not _is_litter(file) else [file]
-    elif path.suffix.lower() in (".zip", ".npz") or zipfile.is_zipfile(path):
-        files = _list_zip(path)
     else:
-        return [DataFile(path.parent, path.name)]
+        files = _list_zip(path)
     return [file for file in files if not _is_litter(file)]
 
 
@@ -114,8 +122,8 @@ def files_beside(file: DataFile) -> list[DataFile]:
 def folders_beside(file: DataFile) -> set[str]:
     """The names of the file's folder and of those beside it, the empty ones included."""
     parent = file.path.split("/")[:-2]
-    if file.zipped:
-        paths = (_path_of(member).split("/")[:-1] for member in file.zipped[0].infolist())
+    if file.archive:
+        paths = (_path_of(member).split("/")[:-1] for member in file.archive.infolist())
         names = {parts[-1] for parts in paths if parts and parts[:-1] == parent}
     else:
         names = set(next(walk(file.root.joinpath(*parent)))[1])
@@ -157,7 +165,7 @@ def _list_zip(path: Path) -> list[DataFile]:
             f"{path} unpacks to {unpacked >> 30:,} GiB, and the limit is {_MOST_UNPACKED >> 30}.",
             "Check that it is the right file.",
         )
-    files = [DataFile(path, _path_of(member), (archive, member)) for member in members]
+    files = [DataFile(path, _path_of(member), archive, member) for member in members]
     folders = {file.folder for file in files}
     skipped = {each for each in folders if any(_skips(path, name) for name in each.split("/"))}
     return [file for file in files if file.name and file.folder not in skipped]

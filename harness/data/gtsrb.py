@@ -9,7 +9,7 @@ import numpy as np
 
 from harness.cache import content_key
 from harness.data.dataset import Dataset, Original
-from harness.data.files import DataFile, list_files
+from harness.data.files import DataFile, list_dataset
 from harness.data.images import decode_image, is_image
 from harness.data.labels import LabelRow, missing_labels, read_labels
 from harness.data.signs import SIGN_NAMES
@@ -37,7 +37,9 @@ def is_gtsrb(path: Path, files: list[DataFile]) -> bool:
     numbered = [file for file in images if _NUMBERED_IMAGE.fullmatch(file.path)]
     if any(file.name.lower().endswith(".ppm") for file in numbered):
         return True
-    return bool(numbered) and _official_labels_above(path) is not None
+    # Any folder of loose images may number them in this way.
+    is_loose = len({file.folder for file in images}) == 1
+    return bool(numbered) and (not is_loose or _official_labels_above(path) is not None)
 
 
 def read_gtsrb(path: Path, files: list[DataFile], split: Split) -> Dataset:
@@ -64,7 +66,7 @@ def _label_files(path: Path, files: list[DataFile], split: Split) -> list[DataFi
     found = _named_like_labels(tables, split)
     if not found and split == "test":
         nearest = _official_labels_above(path)
-        found = _named_like_labels(list_files(nearest), split) if nearest else []
+        found = _named_like_labels(list_dataset(nearest), split) if nearest else []
     if found:
         return found
     for table in tables:

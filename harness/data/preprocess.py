@@ -89,7 +89,7 @@ def built_in_for(
         is_gtsrb = first.roi is not None  # Its images come in any size.
         return BuiltIn(size or (_GTSRB_SIZE if is_gtsrb else None), clahe)
     is_rgb = image.ndim == 3 and image.shape[2] == 3 and min(image.shape) > 1
-    if not is_rgb and _differs_in_layout(image.shape, shape):
+    if not is_rgb and _needs_reshaping(image, shape):
         if arrange(image[None], shape) is None:
             raise UsageError(
                 f"The dataset's inputs are {image.shape} and the design takes {shape}, and there "
@@ -104,13 +104,14 @@ def built_in_for(
     return BuiltIn(size, clahe, 1 if is_grey else None)
 
 
-def _differs_in_layout(given: tuple[int, ...], wanted: tuple[int, ...]) -> bool:
-    """Such inputs must not be resized, which would blur samples and channels into each other."""
+def _needs_reshaping(image: NDArray[Any], wanted: tuple[int, ...]) -> bool:
+    given = image.shape
     if given == wanted or math.prod(given) != math.prod(wanted) or len(wanted) == 1:
         return False
     axes_given, axes_wanted = long_axes(given), long_axes(wanted)
     if axes_given == axes_wanted:
-        return len(wanted) == 3
+        # It would pass for a picture, and a resize would blur its samples and channels together.
+        return len(wanted) == 3 and image.dtype == np.uint8
     return len(axes_given) == 1 or axes_given == axes_wanted[::-1]
 
 

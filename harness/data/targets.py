@@ -1,5 +1,8 @@
 """What is wanted of each input: a class, or values of any other kind."""
 
+import logging
+import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +14,8 @@ from harness.errors import UsageError
 
 _MOST_CLASSES = 100_000
 
+_log = logging.getLogger(__name__)
+
 
 class Targets(NamedTuple):
     labels: NDArray[np.int64]
@@ -19,8 +24,13 @@ class Targets(NamedTuple):
     values: NDArray[Any] | None = None
 
 
-def read_targets(subject: str, given: NDArray[Any] | None, count: int) -> Targets:
-    """Whole numbers, one-hot rows and names are classes. Other numbers are target values."""
+def read_targets(
+    subject: str, given: NDArray[Any] | None, count: int, *, floats_are_values: bool = False
+) -> Targets:
+    """Whole numbers, one-hot rows and names are classes. Other numbers are target values.
+
+    With `floats_are_values`, so are floats that happen to be whole.
+    """
     no_labels = np.full(count, -1, np.int64)
     if given is None:
         return Targets(no_labels)
@@ -39,7 +49,8 @@ def read_targets(subject: str, given: NDArray[Any] | None, count: int) -> Target
             f"The labels in {subject} include NaN or infinity.",
             "Give each input its label, or leave that input out.",
         )
-    classes = _as_classes(subject, given)
+    is_values = floats_are_values and given.dtype.kind == "f"
+    classes = None if is_values else _as_classes(subject, given)
     if classes is None:
         return Targets(no_labels, values=given)
     return Targets(classes, tuple(map(str, range(classes.max() + 1))))
@@ -51,6 +62,7 @@ def number_classes(names: Sequence[str]) -> tuple[NDArray[np.int64], tuple[str, 
     Names that are all numbers are those classes. Others count from 0 in sorted order.
     """
     distinct = sorted(set(names))
+    _warn_of_spellings(distinct)
     class_of = {name: number for number, name in enumerate(distinct)}
     if all(name.isdecimal() and int(name) < _MOST_CLASSES for name in distinct):
         class_of = {name: int(name) for name in distinct}
@@ -61,6 +73,16 @@ def number_classes(names: Sequence[str]) -> tuple[NDArray[np.int64], tuple[str, 
 
 def texts_of(array: NDArray[Any]) -> list[str]:
     return list(map(as_text, array.ravel().tolist()))
+
+
+def _warn_of_spellings(names: list[str]) -> None:
+    """It is no error, because `a` and `A` may really be two classes."""
+    first_spelling: dict[str, str] = {}
+    for name in names:
+        letters = re.sub(r"\W", "", unicodedata.normalize("NFKC", name).casefold())
+        if (other := first_spelling.setdefault(letters, name)) != name:
+            _log.warning("The labels %r and %r count as two classes.", other, name)
+            return
 
 
 def _as_classes(subject: str, given: NDArray[Any]) -> NDArray[np.int64] | None:

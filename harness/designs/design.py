@@ -100,7 +100,8 @@ class Design:
             hashes["golden"] = self.golden.reference.sha256
         if self.rtl:
             hashes["rtl"] = files_key(self.rtl)
-        hashes["preprocess"] = hashlib.sha256(self.preprocess.key.encode()).hexdigest()
+        hashes["preprocess"] = self.preprocess.sha256
+        hashes |= self.golden.sample_hashes
         return Build(
             kind=self.config.kind,
             bitstream=self.bitstream.label if named else None,

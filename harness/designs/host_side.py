@@ -1,5 +1,6 @@
 """The half of a design that needs no hardware: preprocessing, model and golden reference."""
 
+import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +15,8 @@ from harness.config.design import DesignConfig
 from harness.config.values import Hook
 from harness.data.dataset import Dataset, Original, Preprocess
 from harness.data.layout import InputScale, arrange, image_shape_of
-from harness.data.preprocess import BuiltIn, UserPreprocess
+from harness.data.preprocess import UserPreprocess, built_in_for
+from harness.data.room import fitting_in_memory
 from harness.designs.kinds import kind_of
 from harness.designs.kinds.base import Kind
 from harness.designs.packing import DataType
@@ -23,10 +25,10 @@ from harness.golden.answers import Answers, Units
 from harness.golden.model import OnnxModel
 from harness.golden.reference import Reference
 from harness.golden.sources import open_reference
+from harness.usercode import host_function
 from harness.xnor.binary import BinaryNetwork, NotBinaryError, network_of
 
 _PIXEL_RANGE = (0.0, 255.0)
-_GTSRB_SIZE = (32, 32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,11 @@ class HostSide:
     """The shape of one image after preprocessing."""
     probe: Answers
     """The answers to a few images, which show how many scores there are."""
+    sample_hashes: dict[str, str]
+    """Of what the user's uncached functions gave for those images.
+
+    No hash of a file shows that such a function has read new weights, so the record has these.
+    """
 
     @cached_property
     def network(self) -> BinaryNetwork | NotBinaryError:
@@ -48,7 +55,8 @@ class HostSide:
     def pixels(self, dataset: Dataset, *, cache: bool = True) -> NDArray[Any]:
         """What the board gets for each image."""
         pixels = dataset.pixels(self.preprocess, cache=cache)
-        require_fit(self.input_type, pixels, dataset.names)
+        with fitting_in_memory(f"The dataset {dataset.name}"):
+            require_fit(self.input_type, pixels, dataset.names)
         return pixels
 
     def image_places(self, stream_shape: Sequence[int]) -> NDArray[np.intp]:
@@ -82,6 +90,14 @@ class _AsFloats:
     @property
     def key(self) -> str:
         return content_key(self.inner.key, repr(self.scale))
+
+    @property
+    def cacheable(self) -> bool:
+        return self.inner.cacheable
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.key.encode()).hexdigest()
 
     def __call__(self, originals: Sequence[Original]) -> Sequence[NDArray[Any]]:
         return [self.scale(image).astype(np.float32) for image in self.inner(originals)]
@@ -132,7 +148,13 @@ def open_host_side(kind: Kind[Any], dataset: Dataset, *, threads: int) -> HostSi
         probe = reference.probe(dataset, pixels)
         _require_scores_for_classes(reference, probe, dataset)
     problems.raise_any()
-    return HostSide(model, preprocess, input_type, reference, pixels.shape[1:], probe)
+    samples = {}
+    if not preprocess.cacheable:
+        samples["preprocess sample"] = content_key(pixels)
+    if not reference.cacheable:
+        answers = probe.classes if probe.scores is None else probe.scores
+        samples["golden sample"] = content_key(answers)
+    return HostSide(model, preprocess, input_type, reference, pixels.shape[1:], probe, samples)
 
 
 def require_fit(input_type: DataType, pixels: NDArray[Any], names: Sequence[str]) -> None:
@@ -148,16 +170,10 @@ def _preprocess(
     config: DesignConfig, dataset: Dataset, shape: tuple[int, ...] | None
 ) -> Preprocess:
     if isinstance(config.preprocess, Hook):
-        return UserPreprocess(config.preprocess, dataset)
-    size, channels = config.image_size, None
-    if shape is not None and len(shape) == 3:
-        size, channels = size or (shape[0], shape[1]), shape[2]
-    elif shape is not None:  # a flat input: one value for each pixel means grey
-        pixel_count = math.prod(size or dataset.original(0).image.shape[:2])
-        channels = 1 if math.prod(shape) == pixel_count else None
-    elif size is None and dataset.original(0).roi is not None:  # GTSRB's images come in any size
-        size = _GTSRB_SIZE
-    return BuiltIn(size, config.preprocess == "clahe-y", channels)
+        return UserPreprocess(host_function(config.preprocess, config))
+    with fitting_in_memory(f"The dataset {dataset.name}"):
+        first = dataset.original(0)
+        return built_in_for(first, shape, config.image_size, clahe=config.preprocess == "clahe-y")
 
 
 def _require_scores_for_classes(reference: Reference, probe: Answers, dataset: Dataset) -> None:

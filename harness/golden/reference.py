@@ -26,7 +26,8 @@ class Reference(ABC):
 
     label: str
     last_layer: LastLayer | None = None
-    is_user_code = False
+    cacheable = True
+    """Whether `cache_key` covers all that the answers depend on, beside the inputs."""
 
     def __init__(self, inputs: InputScale, units: Units) -> None:
         self.inputs, self.units = inputs, units
@@ -47,6 +48,10 @@ class Reference(ABC):
     @property
     @abstractmethod
     def sha256(self) -> str: ...
+
+    @property
+    def cache_key(self) -> str:
+        return self.sha256
 
     @abstractmethod
     def rows(self, inputs: NDArray[Any]) -> NDArray[Any]:
@@ -73,10 +78,9 @@ class Reference(ABC):
         self, dataset: Dataset, pixels: NDArray[Any], cancelled: threading.Event | None = None
     ) -> Answers:
         """For the whole dataset, from the cache where it has them."""
-        # The user's code may depend on what no file shows, so its answers are part of the key.
-        is_code = self.is_user_code
-        version = self._rows(pixels[dataset.probes()], None) if is_code else ENGINE_VERSION
-        key = content_key(self.sha256, version, repr(self.inputs), pixels)
+        if not self.cacheable:
+            return self._answers(self._rows(pixels, cancelled))
+        key = content_key(self.cache_key, ENGINE_VERSION, repr(self.inputs), pixels)
         return self._answers(cached_array("golden", key, lambda: self._rows(pixels, cancelled)))
 
     def _rows(self, pixels: NDArray[Any], cancelled: threading.Event | None) -> NDArray[Any]:

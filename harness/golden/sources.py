@@ -19,7 +19,7 @@ from harness.golden.expected_file import read_expected
 from harness.golden.last_layer import find_last_layer, score_tensor
 from harness.golden.model import NO_OFFSETS, Offsets, OnnxModel, Run
 from harness.golden.reference import Reference
-from harness.usercode import UserFunction
+from harness.usercode import UserFunction, host_function
 from harness.userfiles import read_user_file
 
 
@@ -27,7 +27,7 @@ def open_reference(
     config: DesignConfig, model: OnnxModel | None, inputs: InputScale, units: Units, *, threads: int
 ) -> Reference:
     if isinstance(config.golden, Hook):
-        return FunctionReference(config.golden, inputs, units)
+        return FunctionReference(host_function(config.golden, config), inputs, units)
     if config.golden is not None:
         return FileReference(config.golden, inputs, units)
     assert model is not None
@@ -74,20 +74,21 @@ class ModelReference(Reference):
 
 
 class FunctionReference(Reference):
-    is_user_code = True
-
-    def __init__(self, hook: Hook, inputs: InputScale, units: Units) -> None:
+    def __init__(self, function: UserFunction, inputs: InputScale, units: Units) -> None:
         super().__init__(inputs, units)
-        self._function = UserFunction(hook)
-        self.label = str(hook)
+        self._function = function
+        self.label, self.cacheable = str(function.hook), function.cacheable
+
+    @property
+    def cache_key(self) -> str:
+        return self._function.key
 
     @property
     def sha256(self) -> str:
         return self._function.sha256
 
     def rows(self, inputs: NDArray[Any]) -> NDArray[Any]:
-        with self._function.noting_files():
-            rows = np.asarray(self._function(inputs.copy()))
+        rows = np.asarray(self._function(inputs.copy()))
         if rows.shape[:1] != (len(inputs),) or rows.dtype.kind not in "biuf" or not rows.size:
             raise UsageError(
                 f"For {len(inputs)} images, {self.label} returned {rows.dtype} {rows.shape}.",

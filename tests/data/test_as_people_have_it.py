@@ -1,5 +1,6 @@
 """Other file forms of the same images, and input that is damaged or past a limit."""
 
+import gzip
 import io
 import os
 import pickle
@@ -149,6 +150,18 @@ def lying_array(path):
     return write_zip(path / "set.npz", {"images.npy": header.getvalue()})
 
 
+def idx_header(path, *shape):
+    header = struct.pack(">4I", 0x803, *shape)
+    return write_zip(path / "set.zip", {"t10k-images-idx3-ubyte.gz": gzip.compress(header)})
+
+
+def too_large_once_decoded(path):
+    (path / "ref.py").write_text("def infer(images):\n    return images[:, 0, 0]\n")
+    (path / "boards.toml").write_text('[designs.dma]\nkind = "axi-dma"\ngolden = "ref.py:infer"\n')
+    black = by_opencv(".png", np.zeros((500, 500, 3), np.uint8))
+    return write_zip(path / "set.zip", {f"0/{n}.png": black for n in range(1200)})
+
+
 @pytest.mark.parametrize(
     ("make", "phrase"),
     [
@@ -160,7 +173,10 @@ def lying_array(path):
         ),
         (lambda path: declaring(path / "s.npz", ["images.npy"], 9 << 30), "has 9.0 GiB"),
         (too_many_rows, "has 2,000,001 images"),
-        (lying_array, "set.npz cannot be read"),
+        (lying_array, "images.npy has 10,000,000 images"),
+        (lambda path: idx_header(path, 60_000, 1000, 1000), "has 55.9 GiB"),
+        (lambda path: idx_header(path, 2000, 1000, 1000), "does not fit in this host's memory"),
+        (too_large_once_decoded, "does not fit in this host's memory"),
     ],
 )
 def test_input_past_a_limit_is_refused_in_little_memory(lab, make, phrase):

@@ -154,3 +154,10 @@ def test_the_real_set_and_its_subsets():
     assert not dataset.subset(12630).partial
     with pytest.raises(UsageError, match="at least 43"):
         dataset.subset(42)
+
+
+def test_a_training_class_with_no_rows_is_not_dropped(tmp_path):
+    files = {f"Train/{n}/a{n}.png": gtsrb.encoded(IMAGES[n], ".png") for n in range(2)}
+    write_folder(tmp_path, files | {"Train.csv": b"ClassId,Path\n0,Train/0/a0.png\n"})
+    with pytest.raises(UsageError, match=r"a1\.png has no row"):
+        open_training_set(str(tmp_path))

@@ -40,12 +40,19 @@ def test_numbered_folders_are_those_classes(tmp_path):
         ({"train/cat/a.png": PNG, "test/cat/a.png": PNG}, "several depths"),
         ({"cat/a.png": PNG, "b.png": PNG}, "outside class folders"),
         ({"cat/a.png": PNG, "cat/b.heic": b"x"}, "b.heic is in no image format"),
+        ({"cat/a.png": PNG, "dog/a.heic": b"x"}, "dog/a.heic is in no image format"),
+        ({"cat/a.png": PNG, "dog/a.png": PNG, "dog/more/b": b"x"}, "more/b is in no image format"),
+        ({"set/cat/a.png": PNG, "set/dog.tar.gz": b"x"}, "dog.tar.gz is in no image format"),
+        ({"cat/a.png": PNG, "cat/.b.png.icloud": b"x"}, "icloud is in no image format"),
+        ({"a.png": PNG, "b.dng": b"x"}, "b.dng is in no image format"),
+        ({"ant/a.txt": b"x", "cat/a.png": PNG, "dog/a.png": PNG}, "ant in .* has no images"),
         ({"notes.txt": b"x"}, "no images"),
     ],
 )
 def test_unclear_folders_are_refused(tmp_path, files, message):
-    with pytest.raises(UsageError, match=message):
-        read(write_folder(tmp_path, files))
+    for path in (write_folder(tmp_path / "set", files), write_zip(tmp_path / "set.zip", files)):
+        with pytest.raises(UsageError, match=message):
+            read(path)
 
 
 @pytest.mark.parametrize("axes", [(0, 1, 2, 3), (0, 3, 1, 2)])
@@ -65,9 +72,12 @@ def test_an_npz_without_labels_has_no_accuracy(tmp_path):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"pictures": np.ones((2, 3))}, "no array `images`"),
-        ({"images": np.ones((2, 3)), "targets": [0, 1]}, "`targets` and no `labels`"),
-        ({"images": np.ones((2, 3)), "labels": np.eye(2)}, "argmax"),
+        ({"left": np.ones((2, 3)), "right": np.ones((2, 3))}, "no array `images`"),
+        ({"images": np.ones((2, 3)), "truth": [0, 1]}, "`truth` and no `labels`"),
+        ({"images": np.ones((2, 3)), "labels": [0, 1, 1]}, "for 2 inputs"),
+        ({"images": np.ones((2, 3)), "labels": [-1.0, 1.0]}, "from -1 to 1"),
+        ({"images": np.ones((2, 3)), "labels": [0, np.nan]}, "NaN"),
+        ({"x_test_1": np.ones((2, 3)), "x_test_2": np.zeros((2, 3))}, "could have"),
         ({"images": np.array([{}, {}])}, "cannot be read"),
     ],
 )

@@ -11,7 +11,7 @@ FUNCTION = "def infer(images):\n    return images[:, 0, :5, 0].astype(int)\n"
 
 @pytest.fixture
 def own(lab):
-    lab.add('[designs.own]\nkind = "axi-dma"\ngolden = "ref.py:infer"\n')
+    lab.add('[designs.own]\nkind = "axi-dma"\ngolden = "ref.py:infer"\ncache_inputs = []\n')
     lab.write("ref.py", FUNCTION)
     return lab
 
@@ -31,22 +31,6 @@ def test_the_cache_sees_a_change_to_one_image_in_an_imported_file(own):
     after = Prepared(own, "own")
     assert not after.expected.scores[1].any()
     assert after.design.build_record().hashes["golden"] != before
-
-
-def test_the_cache_sees_a_change_to_a_file_that_the_function_reads(own):
-    own.write(
-        "ref.py",
-        "import numpy as np\nTABLE = np.load(__file__[:-6] + 'table.npy')\ndef infer(images):\n    "
-        "return TABLE[images[:, 0, 0, 0]]\n",
-    )
-    table = np.zeros(256, int)
-    np.save(own.path / "table.npy", table)
-    before = Prepared(own, "own")
-    assert not before.expected.classes.any()
-    unprobed = np.setdiff1d(own.images[:, 0, 0, 0], own.images[before.dataset.probes(), 0, 0, 0])
-    table[unprobed] = 3
-    np.save(own.path / "table.npy", table)
-    assert Prepared(own, "own").expected.classes.max() == 3
 
 
 def test_the_cache_sees_a_change_to_the_preprocessing(own):
