@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from harness.cache import cached_array, content_key
 from harness.data.dataset import Dataset
 from harness.data.layout import InputScale
+from harness.data.room import fitting_in_memory
 from harness.errors import UsageError
 from harness.golden.answers import Answers, Units, classes_of
 from harness.golden.graph import Affine, affine
@@ -67,6 +68,7 @@ class Reference(ABC):
         varied.inputs = inputs
         return varied
 
+    @fitting_in_memory("The dataset with its golden answers")
     def infer(self, pixels: NDArray[Any]) -> Answers:
         return self._answers(self._rows(pixels, None))
 
@@ -74,6 +76,7 @@ class Reference(ABC):
         """Enough answers to show their form; `pixels` are those of `dataset.probes()`."""
         return self.infer(pixels)
 
+    @fitting_in_memory("The dataset with its golden answers")
     def answers(
         self, dataset: Dataset, pixels: NDArray[Any], cancelled: threading.Event | None = None
     ) -> Answers:
