@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from harness.cache import cached_array, content_key
 from harness.data.dataset import Dataset
 from harness.data.layout import InputScale
+from harness.data.room import fitting_in_memory
 from harness.errors import UsageError
 from harness.golden.answers import Answers, Units, classes_of
 from harness.golden.graph import Affine, affine
@@ -26,7 +27,8 @@ class Reference(ABC):
 
     label: str
     last_layer: LastLayer | None = None
-    is_user_code = False
+    cacheable = True
+    """Whether `cache_key` covers all that the answers depend on, beside the inputs."""
 
     def __init__(self, inputs: InputScale, units: Units) -> None:
         self.inputs, self.units = inputs, units
@@ -48,6 +50,10 @@ class Reference(ABC):
     @abstractmethod
     def sha256(self) -> str: ...
 
+    @property
+    def cache_key(self) -> str:
+        return self.sha256
+
     @abstractmethod
     def rows(self, inputs: NDArray[Any]) -> NDArray[Any]:
         """For each input a row of scores, or else just its class."""
@@ -62,6 +68,7 @@ class Reference(ABC):
         varied.inputs = inputs
         return varied
 
+    @fitting_in_memory("The dataset with its golden answers")
     def infer(self, pixels: NDArray[Any]) -> Answers:
         return self._answers(self._rows(pixels, None))
 
@@ -69,14 +76,14 @@ class Reference(ABC):
         """Enough answers to show their form; `pixels` are those of `dataset.probes()`."""
         return self.infer(pixels)
 
+    @fitting_in_memory("The dataset with its golden answers")
     def answers(
         self, dataset: Dataset, pixels: NDArray[Any], cancelled: threading.Event | None = None
     ) -> Answers:
         """For the whole dataset, from the cache where it has them."""
-        # The user's code may depend on what no file shows, so its answers are part of the key.
-        is_code = self.is_user_code
-        version = self._rows(pixels[dataset.probes()], None) if is_code else ENGINE_VERSION
-        key = content_key(self.sha256, version, repr(self.inputs), pixels)
+        if not self.cacheable:
+            return self._answers(self._rows(pixels, cancelled))
+        key = content_key(self.cache_key, ENGINE_VERSION, repr(self.inputs), pixels)
         return self._answers(cached_array("golden", key, lambda: self._rows(pixels, cancelled)))
 
     def _rows(self, pixels: NDArray[Any], cancelled: threading.Event | None) -> NDArray[Any]:
