@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import ClassVar, Literal
 
-Blame = Literal["usage", "rig", "design"]
-
 from harness.hidden import masked
+
+Blame = Literal["usage", "rig", "design"]
 
 
 class HarnessError(Exception):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from harness.board.connection import BoardConnection, CommandResult
 from harness.board.flashed import FlashedDesign
+from harness.data.room import fitting_in_memory
 from harness.errors import SetupError, UsageError
 from harness.judge.verdict import Verdict
 from harness.measure.progress import Progress
@@ -64,7 +65,7 @@ class BoardSession:
                 "Run without --hold-on-failure to go on after a failure.",
             )
         self._target = target
-        with self.run_in_progress.waiting():
+        with self.run_in_progress.waiting(), fitting_in_memory(f"The work on {target}"):
             return self._recovery.attempt(target, work)
 
     def connection(self) -> BoardConnection:
