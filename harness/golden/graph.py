@@ -1,12 +1,13 @@
 """A model's graph as plain Python and numpy, for the code that reads its structure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 RESHAPING_OPS = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Dropout"})
+LEVEL_KEEPING_OPS = RESHAPING_OPS | {"Transpose", "MaxPool", "MaxPoolNHWC", "Im2Col"}
 _ARITHMETIC_OPS = frozenset({"Add", "Sub", "Mul", "Div"})
 
 
@@ -17,6 +18,19 @@ class Node:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     attributes: dict[str, Any]
+
+
+def integer_range(bits: float, *, signed: bool, narrow: bool) -> tuple[float, float]:
+    if signed:
+        return -(2 ** (bits - 1)) + narrow, 2 ** (bits - 1) - 1
+    return 0.0, 2**bits - 1 - narrow
+
+
+def threshold_axis(node: Node, rank: int) -> int:
+    """The axis of a MultiThreshold's input that holds the channels."""
+    if layout := node.attributes.get("data_layout"):
+        return int(layout.index("C")) if "C" in layout else 1
+    return 2 if rank == 3 else 1
 
 
 class Affine(NamedTuple):
@@ -55,6 +69,8 @@ class Graph:
     """Every tensor that does not depend on the input, quantised weights included."""
     shapes: dict[str, tuple[int, ...]]
     """Of every tensor, for the batch size that the file declares (1 where that is free)."""
+    datatypes: dict[str, str] = field(default_factory=dict)
+    """FINN's annotations, such as UINT8, for the tensors that have one."""
 
     def producer(self, tensor: str) -> Node | None:
         return next((node for node in self.nodes if tensor in node.outputs), None)

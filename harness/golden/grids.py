@@ -6,11 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.data.layout import InputScale
-from harness.golden.graph import RESHAPING_OPS, Affine, Graph, Node, affine
-from harness.golden.lowering import integer_range
+from harness.golden.graph import LEVEL_KEEPING_OPS, Affine, Graph, Node, affine, integer_range
 
 QUANTISERS = ("BipolarQuant", "Quant", "IntQuant", "MultiThreshold")
-LEVEL_KEEPING_OPS = RESHAPING_OPS | {"Transpose", "MaxPool", "MaxPoolNHWC", "Im2Col"}
 
 
 class Grid(NamedTuple):
@@ -59,6 +57,9 @@ def sums_grid(graph: Graph, node: Node, inputs: InputScale | None = None) -> Gri
 
 
 def quantiser_range(graph: Graph, node: Node) -> tuple[float, float]:
+    if "codes" in node.attributes:  # a QCDQ quantiser may clip to any range
+        lowest, highest = node.attributes["codes"]
+        return lowest, highest
     signed, narrow = (bool(node.attributes.get(name, 1)) for name in ("signed", "narrow"))
     return integer_range(
         float(graph.constants[node.inputs[3]].flat[0]), signed=signed, narrow=narrow
@@ -91,7 +92,7 @@ def _weight_step(
     tensor = layer.inputs[1]
     while (node := graph.producer(tensor)) and node.op in LEVEL_KEEPING_OPS:
         tensor = node.inputs[0]
-    quantised = node and node.op in ("Quant", "IntQuant", "BipolarQuant")
+    quantised = node and node.op in ("Quant", "IntQuant", "BipolarQuant", "DequantizeLinear")
     scale = graph.constants[node.inputs[1]].ravel() if node and quantised else np.ones(1)
     if len(scale) not in (1, len(weights)):
         return None

@@ -9,11 +9,11 @@ import math
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import TensorProto
+from onnx import TensorProto, numpy_helper
 
 from harness.golden.graph import Graph, Node
 from harness.golden.grids import tensor_grid
-from harness.golden.lowering import Emitter
+from harness.golden.lowering.emitter import NodeWriter
 
 _FIRST_OPSET = 10
 _LARGEST = 63  # without VNNI, the sum of two products has to fit 16 bits
@@ -23,7 +23,7 @@ _EXACT_IN_FLOAT32 = 2**24
 def use_integers(model: onnx.ModelProto, graph: Graph) -> None:
     """`model` is `graph` in standard operators, and is changed in place."""
     opset = next(each.version for each in model.opset_import if not each.domain)
-    emit = Emitter(opset, {}, {}, prefix="integer")
+    emit = NodeWriter("integer/", {})
     layers = {node.outputs[0]: node for node in graph.nodes if node.op in ("Conv", "MatMul")}
     for stored in model.graph.node if opset >= _FIRST_OPSET else ():
         node = layers.get(stored.output[0])
@@ -36,10 +36,12 @@ def use_integers(model: onnx.ModelProto, graph: Graph) -> None:
             )
         else:
             emit.nodes.append(copy.deepcopy(stored))
-    if emit.initializers:
+    if emit.constants:
         del model.graph.node[:]
         model.graph.node.extend(emit.nodes)
-        model.graph.initializer.extend(emit.initializers)
+        model.graph.initializer.extend(
+            numpy_helper.from_array(values, name) for name, values in emit.constants.items()
+        )
 
 
 def _largest_input(graph: Graph, node: Node) -> int | None:
@@ -71,11 +73,11 @@ def _largest_input(graph: Graph, node: Node) -> int | None:
     return math.ceil(grid.largest) if fits else None
 
 
-def _product(emit: Emitter, graph: Graph, node: Node, rows: str, zero: int) -> str:
+def _product(emit: NodeWriter, graph: Graph, node: Node, rows: str, zero: int) -> str:
     return _times(emit, rows, graph.constants[node.inputs[1]], zero)
 
 
-def _convolution(emit: Emitter, graph: Graph, node: Node, images: str, zero: int) -> str:
+def _convolution(emit: NodeWriter, graph: Graph, node: Node, images: str, zero: int) -> str:
     weights, (_, channels, height, width) = (
         graph.constants[node.inputs[1]],
         graph.shapes[node.inputs[0]],
@@ -96,5 +98,5 @@ def _convolution(emit: Emitter, graph: Graph, node: Node, images: str, zero: int
     return emit("Transpose", in_place, perm=[0, 3, 1, 2])
 
 
-def _times(emit: Emitter, rows: str, matrix: NDArray[np.float32], zero: int) -> str:
+def _times(emit: NodeWriter, rows: str, matrix: NDArray[np.float32], zero: int) -> str:
     return emit("MatMulInteger", rows, matrix.astype(np.int8), np.array(zero, np.uint8))

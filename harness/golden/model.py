@@ -11,12 +11,13 @@ import onnx
 import onnxruntime
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
-from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
 
 from harness.errors import UsageError
 from harness.golden.graph import Graph
 from harness.golden.integer_layers import use_integers
 from harness.golden.onnx_file import read_onnx
+from harness.golden.qcdq import with_quant_nodes
+from harness.golden.runtime import RUNTIME_ERRORS, open_session
 
 Run = Callable[[NDArray[Any]], list[NDArray[Any]]]
 
@@ -24,19 +25,11 @@ Offsets = Mapping[str, NDArray[np.float32]]
 """Added to the tensors of these names. They are read anew at each run, so they may be changed."""
 NO_OFFSETS: Offsets = {}
 
-ENGINE_VERSION = f"1, onnxruntime {onnxruntime.__version__}"
+ENGINE_VERSION = f"2, onnxruntime {onnxruntime.__version__}"
 """Part of each cache key. Raise the number when a change here could alter an answer."""
 
 _BATCH = 16  # small enough for a layer's activations to stay in the processor's cache
 _PROBES = 4
-_FATAL_ONLY = 4
-_RUNTIME_ERRORS = (
-    runtime_errors.Fail,
-    runtime_errors.InvalidArgument,
-    runtime_errors.InvalidGraph,
-    runtime_errors.NotImplemented,
-    runtime_errors.RuntimeException,
-)
 
 
 class OnnxModel:
@@ -46,33 +39,31 @@ class OnnxModel:
         self.sha256 = file.sha256
         self._standard = file.standard
         declared = file.standard.graph.input[0]
-        batch, *self.input_shape = [d.dim_value for d in declared.type.tensor_type.shape.dim] or [0]
-        if not (self.input_shape and all(self.input_shape)):
-            raise UsageError(
-                f"The model {path} does not fix the size of its input.",
-                "Export it with a batch axis first, and with every other axis fixed.",
-            )
-        self._file_batch = batch or 1
+        batch, *self.input_shape = [d.dim_value for d in declared.type.tensor_type.shape.dim]
+        self._file_batch = max(batch, 1)
         self._input_type = helper.tensor_dtype_to_np_dtype(declared.type.tensor_type.elem_type)
 
         # One run that keeps every tensor gives the quantised weights and all shapes.
-        names = [declared.name, *(name for node in file.nodes for name in node.outputs)]
+        names = [file.input, *(name for node in file.nodes for name in node.outputs)]
         try:
             self._run_as_stored = _open(file.standard, names)
             tensors = dict(zip(names, self._run_as_stored(self._probes()[0]), strict=True))
-        except _RUNTIME_ERRORS as error:
+        except RUNTIME_ERRORS as error:
             raise UsageError(
                 f"ONNX Runtime cannot run the model {path}: {error}",
                 "Export it again, or give the design a `golden` function.",
             ) from error
         self._traced = names
-        constants = {t.name: numpy_helper.to_array(t) for t in file.standard.graph.initializer}
+        constants = dict(file.constants)
         for node in file.nodes:
             if not node.op.startswith("Random") and all(name in constants for name in node.inputs):
                 constants |= {name: tensors[name] for name in node.outputs}
         shapes = {name: values.shape for name, values in (constants | tensors).items()}
         output = file.standard.graph.output[0].name
-        self.graph = Graph(file.nodes, declared.name, output, constants, shapes)
+        graph = Graph(file.nodes, file.input, output, constants, shapes, file.datatypes)
+        self.graph = with_quant_nodes(
+            graph, {name: values.dtype for name, values in tensors.items()}
+        )
 
     def runner(
         self, tensors: Sequence[str], *, threads: int = 0, offsets: Offsets = NO_OFFSETS
@@ -86,7 +77,7 @@ class OnnxModel:
             run = _open(self._with_free_batch(), tensors, offsets)
             if self._keeps_inputs_apart(run, tensors):
                 return self._in_batches(run, _BATCH, threads, pad=False)
-        except _RUNTIME_ERRORS:
+        except RUNTIME_ERRORS:
             pass  # the graph has its batch size built in, in some way other than a Reshape
         run = _open(self._standard, tensors, offsets)
         return self._in_batches(run, self._file_batch, threads, pad=True)
@@ -145,25 +136,7 @@ def _open(model: onnx.ModelProto, tensors: Sequence[str], offsets: Offsets = NO_
         _add_offset(exposed.graph, tensor, offset.shape)
     del exposed.graph.output[:]
     exposed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in dict.fromkeys(tensors))
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = _FATAL_ONLY
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    session = onnxruntime.InferenceSession(
-        exposed.SerializeToString(),
-        options,
-        providers=["CPUExecutionProvider"],
-        # These fold scales into weights, which changes the rounding and so can flip a bit.
-        disabled_optimizers=[
-            "ConvAddFusion",
-            "ConvBNFusion",
-            "ConvMulFusion",
-            "DivMulFusion",
-            "MatMulAddFusion",
-            "MatMul_BatchNormalization_Fusion",
-            "MatmulBNFusion",
-        ],
-    )
+    session = open_session(exposed)
     input_name = model.graph.input[0].name
     fed = {f"offset/{tensor}": offset for tensor, offset in offsets.items()}
     return lambda batch: list(session.run(list(tensors), {input_name: batch, **fed}))

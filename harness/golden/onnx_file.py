@@ -1,22 +1,30 @@
 """A QONNX or ONNX file, read and turned into a model of standard operators."""
 
-import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import onnx
-from google.protobuf.message import DecodeError
-from onnx import helper, numpy_helper
+from numpy.typing import NDArray
+from onnx import helper
 
 from harness.errors import UsageError
 from harness.golden.graph import Node
-from harness.golden.lowering import LOWERINGS, QONNX_DOMAINS, CannotLowerError, Emitter
-from harness.userfiles import read_user_file
+from harness.golden.lowering import LOWERINGS, REWRITES, family_of
+from harness.golden.lowering.emitter import CannotLowerError, Emitter
+from harness.golden.lowering.old_opsets import OLDEST_OPSET, upgraded
+from harness.golden.lowering.tensors import Tensors
+from harness.golden.lowering.whole_numbers import WholeNumbers
+from harness.golden.runtime import IR_VERSION, RUNTIME_ERRORS
+from harness.golden.stored_graph import (
+    STANDARD_DOMAINS,
+    StoredGraph,
+    read_stored_graph,
+    tensors_read,
+)
 
-_STANDARD_DOMAINS = ("", "ai.onnx")
-_RUNTIME_DOMAINS = (*_STANDARD_DOMAINS, "ai.onnx.ml", "com.microsoft")
-_IR_VERSION = 10  # newer files use nothing more that matters here, yet a runtime may refuse them
+_RUNTIME_DOMAINS = ("ai.onnx.ml", "com.microsoft")
 _EARLIER_STAGE = (
     "Use the model as exported, or as FINN leaves it up to step_streamline, "
     "or give the design a `golden` function."
@@ -26,37 +34,118 @@ _EARLIER_STAGE = (
 @dataclass(frozen=True)
 class OnnxFile:
     nodes: tuple[Node, ...]
-    """As the file has them."""
+    """As the file has them, after the rewrites of `lowering.REWRITES`."""
+    input: str
+    constants: dict[str, NDArray[Any]]
+    datatypes: dict[str, str]
     standard: onnx.ModelProto
     """The same computation in standard operators. Every tensor of the file keeps its name."""
     sha256: str
 
 
 def read_onnx(path: Path) -> OnnxFile:
-    content = read_user_file(path, "model")
-    digest = hashlib.sha256(content)
-    try:
-        model = onnx.load_model_from_string(content)
-        stored_apart = [tensor for tensor in model.graph.initializer if tensor.external_data]
-        onnx.load_external_data_for_model(model, str(path.parent))
-    except (DecodeError, onnx.checker.ValidationError) as error:
-        raise UsageError(
-            f"The model {path} is cut short or is no ONNX file: {error}", "Export or copy it again."
-        ) from error
-    for tensor in stored_apart:
-        digest.update(tensor.raw_data)
+    stored = read_stored_graph(path)
+    source = _only_input(path, stored)
+    _refuse_unknown_operators(path, stored)
+    opset = max([OLDEST_OPSET, *(node.opset for node in stored.nodes)])
+    model = _empty_model(stored, source, opset)
+    tensors = Tensors(model, stored.constants, stored.model.graph.value_info)
+    whole_numbers = WholeNumbers(tensors, stored.datatypes)
+    emit = Emitter(opset, tensors)
+    whole_numbers.round_input(emit)
+    nodes = []
+    for as_stored, its_opset in stored.nodes:
+        try:
+            for proto in _rewritten(as_stored, its_opset, emit):
+                nodes.append(_plain(proto))
+                whole_numbers.add(emit, nodes[-1], _lowered(proto, nodes[-1], emit))
+        except (CannotLowerError, LookupError, TypeError, ValueError, *RUNTIME_ERRORS) as error:
+            name = as_stored.name or as_stored.output[0]
+            raise UsageError(
+                f"The golden engine cannot run the {as_stored.op_type} node {name} of {path}: "
+                f"{error}.",
+                _EARLIER_STAGE,
+            ) from error
+    sha256 = stored.digest.hexdigest()
+    return OnnxFile(
+        tuple(nodes), source.name, tensors.stored, stored.datatypes, tensors.whole_model(), sha256
+    )
 
-    graph = model.graph
-    stored = {tensor.name for tensor in graph.initializer}
-    inputs = [tensor for tensor in graph.input if tensor.name not in stored]
+
+def _only_input(path: Path, stored: StoredGraph) -> onnx.ValueInfoProto:
+    graph = stored.model.graph
+    read = {name for node in stored.nodes for name in tensors_read(node.proto)}
+    inputs = [each for each in graph.input if each.name in read - stored.constants.keys()]
     if len(inputs) != 1 or len(graph.output) != 1:
         raise UsageError(
             f"The model {path} has {len(inputs)} inputs and {len(graph.output)} outputs.",
             "Export it with one of each, or give the design a `golden` function.",
         )
-    _refuse_unknown_operators(path, model)
-    nodes = tuple(_plain(node) for node in graph.node)
-    return OnnxFile(nodes, _standard_model(path, model, nodes, inputs), digest.hexdigest())
+    declared = inputs[0].type.tensor_type
+    sizes = [axis.dim_value for axis in declared.shape.dim[1:]]
+    if not sizes or min(sizes) < 1 or declared.elem_type not in helper.get_all_tensor_dtypes():
+        raise UsageError(
+            f"The model {path} does not fix the size of its input.",
+            "Export it with a batch axis first, and with every other axis fixed.",
+        )
+    return inputs[0]  # type: ignore[no-any-return]
+
+
+def _refuse_unknown_operators(path: Path, stored: StoredGraph) -> None:
+    functions = {(function.domain, function.name) for function in stored.model.functions}
+
+    def is_known(node: onnx.NodeProto) -> bool:
+        if _key(node) in LOWERINGS or _key(node) in REWRITES:
+            return True
+        if node.domain in STANDARD_DOMAINS and onnx.defs.has(node.op_type):
+            return True
+        return node.domain in _RUNTIME_DOMAINS or (node.domain, node.op_type) in functions
+
+    if unknown := sorted({node.op_type for node, _ in stored.nodes if not is_known(node)}):
+        raise UsageError(
+            f"The golden engine cannot run {', '.join(unknown)}, which the model {path} uses.",
+            _EARLIER_STAGE,
+        )
+
+
+def _empty_model(stored: StoredGraph, source: onnx.ValueInfoProto, opset: int) -> onnx.ModelProto:
+    """It imports what the nodes use, which files often list wrongly or not at all."""
+    functions = [
+        f for f in stored.model.functions if (family_of(f.domain), f.name) not in LOWERINGS
+    ]
+    used = {node.domain for node, _ in stored.nodes} & set(_RUNTIME_DOMAINS)
+    used |= {each.domain for function in functions for each in (function, *function.node)}
+    imported = {each.domain: each.version for each in stored.model.opset_import}
+    versions = {name: imported.get(name, 1) for name in sorted(used - set(STANDARD_DOMAINS))}
+    return helper.make_model(
+        helper.make_graph([], "golden", [source], stored.model.graph.output),
+        opset_imports=[helper.make_opsetid(*each) for each in ({"": opset} | versions).items()],
+        functions=functions,
+        ir_version=IR_VERSION,
+    )
+
+
+def _key(node: onnx.NodeProto) -> tuple[str, str]:
+    return family_of(node.domain), node.op_type
+
+
+def _rewritten(node: onnx.NodeProto, opset: int, emit: Emitter) -> Iterator[onnx.NodeProto]:
+    if rewrite := REWRITES.get(_key(node)):
+        yield from rewrite(emit.tensors, _plain(node))
+    elif node.domain in STANDARD_DOMAINS:
+        yield from upgraded(emit.tensors, node, opset, emit.opset)
+    else:
+        yield node
+
+
+def _lowered(proto: onnx.NodeProto, node: Node, emit: Emitter) -> list[onnx.NodeProto]:
+    if lower := LOWERINGS.get(_key(proto)):
+        return emit.finish(lower(emit, node), node.outputs[0])
+    # ONNX Runtime refuses two nodes of one name, and tensors' names never repeat.
+    proto.name = node.outputs[0]
+    if proto.domain in STANDARD_DOMAINS:
+        proto.domain = ""
+    return [proto]
 
 
 def _plain(node: onnx.NodeProto) -> Node:
@@ -66,55 +155,3 @@ def _plain(node: onnx.NodeProto) -> Node:
         attributes[attribute.name] = value.decode() if isinstance(value, bytes) else value
     inputs, outputs = (tuple(filter(None, names)) for names in (node.input, node.output))
     return Node(node.op_type, node.name or outputs[0], inputs, outputs, attributes)
-
-
-def _refuse_unknown_operators(path: Path, model: onnx.ModelProto) -> None:
-    functions = {(function.domain, function.name) for function in model.functions}
-
-    def is_known(node: onnx.NodeProto) -> bool:
-        if node.domain in QONNX_DOMAINS:
-            return node.op_type in LOWERINGS
-        if node.domain in _STANDARD_DOMAINS:
-            return onnx.defs.has(node.op_type)
-        return node.domain in _RUNTIME_DOMAINS or (node.domain, node.op_type) in functions
-
-    if unknown := sorted({node.op_type for node in model.graph.node if not is_known(node)}):
-        raise UsageError(
-            f"The golden engine cannot run {', '.join(unknown)}, which the model {path} uses.",
-            _EARLIER_STAGE,
-        )
-
-
-def _standard_model(
-    path: Path, model: onnx.ModelProto, nodes: tuple[Node, ...], inputs: list[onnx.ValueInfoProto]
-) -> onnx.ModelProto:
-    graph = model.graph
-    opsets = [opset for opset in model.opset_import if opset.domain not in QONNX_DOMAINS]
-    constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    for node in nodes:
-        if node.op == "Constant" and "value" in node.attributes:
-            constants[node.outputs[0]] = numpy_helper.to_array(node.attributes["value"])
-    ranks = {
-        tensor.name: len(tensor.type.tensor_type.shape.dim)
-        for tensor in (*graph.input, *graph.value_info)
-        if tensor.type.tensor_type.HasField("shape")
-    }
-    version = next((opset.version for opset in opsets if opset.domain in _STANDARD_DOMAINS), 0)
-    emit = Emitter(version, constants, ranks)
-    for node, as_stored in zip(nodes, graph.node, strict=True):
-        if as_stored.domain not in QONNX_DOMAINS:
-            emit.nodes.append(as_stored)
-            continue
-        try:
-            emit.lower(node)
-        except (CannotLowerError, KeyError, ValueError) as error:
-            raise UsageError(
-                f"The golden engine cannot run the {node.op} node {node.name} of {path}: {error}.",
-                _EARLIER_STAGE,
-            ) from error
-    standard = helper.make_graph(
-        emit.nodes, "golden", inputs, graph.output, [*graph.initializer, *emit.initializers]
-    )
-    return helper.make_model(
-        standard, opset_imports=opsets, functions=model.functions, ir_version=_IR_VERSION
-    )

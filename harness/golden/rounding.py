@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.data.layout import InputScale
-from harness.golden.graph import RESHAPING_OPS, Affine, Graph, Node
+from harness.golden.graph import RESHAPING_OPS, Affine, Graph, Node, threshold_axis
 from harness.golden.grids import QUANTISERS, Grid, quantiser_range, sums_grid
-from harness.golden.lowering import threshold_axis
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _MOST_STEPS = 256

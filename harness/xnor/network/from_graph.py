@@ -12,10 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.data.layout import InputScale
-from harness.golden.graph import RESHAPING_OPS, Affine, Graph, Node, affine
+from harness.golden.graph import RESHAPING_OPS, Affine, Graph, Node, affine, threshold_axis
 from harness.golden.grids import QUANTISERS, quantiser_range
 from harness.golden.last_layer import find_last_layer
-from harness.golden.lowering import threshold_axis
 from harness.xnor.network.layers import BinaryNetwork, Layer, Pool, Shape
 
 _MOST_INPUT_VALUES = 4096
