@@ -80,6 +80,8 @@ def _quantiser_grid(graph: Graph, node: Node) -> Grid | None:
     if np.ptp(first) or np.ptp(zero_point):
         return None
     value = affine(first.flat[0], -zero_point.flat[0] * first.flat[0])
+    if node.attributes.get("gives_codes"):
+        value = affine()
     if graph.is_bipolar_quantiser(node):
         return Grid(value, 1, bipolar=True)
     return Grid(value, max(map(abs, quantiser_range(graph, node))), bipolar=False)

@@ -15,7 +15,7 @@ from onnx import helper, numpy_helper
 from harness.errors import UsageError
 from harness.golden.graph import Graph
 from harness.golden.integer_layers import use_integers
-from harness.golden.onnx_file import read_onnx
+from harness.golden.onnx_file import OnnxFile, read_onnx
 from harness.golden.qcdq import with_quant_nodes
 from harness.golden.runtime import RUNTIME_ERRORS, open_session
 
@@ -34,8 +34,16 @@ _PROBES = 4
 
 class OnnxModel:
     def __init__(self, path: Path) -> None:
-        file = read_onnx(path)
         self.path = path
+        try:
+            self._load(read_onnx(path))
+        except RUNTIME_ERRORS as error:
+            raise UsageError(
+                f"ONNX Runtime cannot run the model {path}: {error}",
+                "Export it again, or give the design a `golden` function.",
+            ) from error
+
+    def _load(self, file: OnnxFile) -> None:
         self.sha256 = file.sha256
         self._standard = file.standard
         declared = file.standard.graph.input[0]
@@ -45,14 +53,8 @@ class OnnxModel:
 
         # One run that keeps every tensor gives the quantised weights and all shapes.
         names = [file.input, *(name for node in file.nodes for name in node.outputs)]
-        try:
-            self._run_as_stored = _open(file.standard, names)
-            tensors = dict(zip(names, self._run_as_stored(self._probes()[0]), strict=True))
-        except RUNTIME_ERRORS as error:
-            raise UsageError(
-                f"ONNX Runtime cannot run the model {path}: {error}",
-                "Export it again, or give the design a `golden` function.",
-            ) from error
+        self._run_as_stored = _open(file.standard, names)
+        tensors = dict(zip(names, self._run_as_stored(self._probes()[0]), strict=True))
         self._traced = names
         constants = dict(file.constants)
         for node in file.nodes:

@@ -16,7 +16,7 @@ from harness.golden.lowering.emitter import CannotLowerError, Emitter
 from harness.golden.lowering.old_opsets import OLDEST_OPSET, upgraded
 from harness.golden.lowering.tensors import Tensors
 from harness.golden.lowering.whole_numbers import WholeNumbers
-from harness.golden.runtime import IR_VERSION, RUNTIME_ERRORS
+from harness.golden.runtime import IR_VERSION
 from harness.golden.stored_graph import (
     STANDARD_DOMAINS,
     StoredGraph,
@@ -44,6 +44,7 @@ class OnnxFile:
 
 
 def read_onnx(path: Path) -> OnnxFile:
+    """It may run parts of the model to find their shapes, and so may raise RUNTIME_ERRORS."""
     stored = read_stored_graph(path)
     source = _only_input(path, stored)
     _refuse_unknown_operators(path, stored)
@@ -59,7 +60,7 @@ def read_onnx(path: Path) -> OnnxFile:
             for proto in _rewritten(as_stored, its_opset, emit):
                 nodes.append(_plain(proto))
                 whole_numbers.add(emit, nodes[-1], _lowered(proto, nodes[-1], emit))
-        except (CannotLowerError, LookupError, TypeError, ValueError, *RUNTIME_ERRORS) as error:
+        except (CannotLowerError, LookupError, TypeError, ValueError) as error:
             name = as_stored.name or as_stored.output[0]
             raise UsageError(
                 f"The golden engine cannot run the {as_stored.op_type} node {name} of {path}: "

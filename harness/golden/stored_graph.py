@@ -42,6 +42,7 @@ def read_stored_graph(path: Path) -> StoredGraph:
         for name in node.proto.output:
             stored.constants.pop(name, None)  # qonnx lets a node overwrite a stored tensor
     stored.nodes = _in_order(path, stored)
+    _refuse_missing_tensors(path, stored)
     return stored
 
 
@@ -159,3 +160,15 @@ def _in_order(path: Path, stored: StoredGraph) -> list[StoredNode]:
         if len(done) == before:
             raise UsageError(f"The nodes of the model {path} form a cycle.", "Export it again.")
     return list(done.values())
+
+
+def _refuse_missing_tensors(path: Path, stored: StoredGraph) -> None:
+    given = {"", *stored.constants, *(tensor.name for tensor in stored.model.graph.input)}
+    for node, _ in stored.nodes:
+        if missing := [name for name in node.input if name not in given]:
+            raise UsageError(
+                f"A {node.op_type} node of the model {path} reads {missing[0]}, "
+                "which the file neither stores nor computes.",
+                "Export the model again, with its weights.",
+            )
+        given.update(node.output)

@@ -18,17 +18,27 @@ _OWN_OPS = {
     "XnorPopcountMatMul",
     "MaxPoolNHWC",
     "QuantAvgPool2d",
+    "FloatQuant",
+    "DebugMarker",
 }
+
+
+class Typed:
+    """A constant that keeps its type, where others become float32."""
+
+    def __init__(self, values):
+        self.values = np.asarray(values)
 
 
 class Builder:
     def __init__(self, shape):
         self.shape, self.nodes, self.constants, self.last = shape, [], [], "x"
 
-    def node(self, op, *inputs, **attributes):
+    def node(self, op, *inputs, domain=None, **attributes):
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         name = f"{op}_{len(self.nodes)}"
-        domain = QONNX if op in _OWN_OPS else ""
+        if domain is None:
+            domain = QONNX if op in _OWN_OPS else ""
         self.nodes.append(helper.make_node(op, names, [name], name, domain=domain, **attributes))
         return name
 
@@ -47,9 +57,11 @@ class Builder:
     def _constant(self, value):
         is_index = isinstance(value, np.ndarray) and value.dtype == np.int64
         name = f"constant_{len(self.constants)}"
-        self.constants.append(
-            numpy_helper.from_array(value if is_index else np.asarray(value, np.float32), name)
-        )
+        if isinstance(value, Typed):
+            value = value.values
+        elif not is_index:
+            value = np.asarray(value, np.float32)
+        self.constants.append(numpy_helper.from_array(value, name))
         return name
 
 
