@@ -71,6 +71,7 @@ def _read(path: Path, parents: tuple[Path, ...]) -> StoredGraph:
     content = read_user_file(path, f"partition of {parents[-1]}," if parents else "model")
     try:
         model = onnx.load_model_from_string(content)
+        _require_text_names(model.graph)
         stored_apart = [tensor for tensor in model.graph.initializer if tensor.external_data]
         onnx.load_external_data_for_model(model, str(path.parent))
         constants = {each.name: numpy_helper.to_array(each) for each in model.graph.initializer}
@@ -93,6 +94,15 @@ def _read(path: Path, parents: tuple[Path, ...]) -> StoredGraph:
         else:
             stored.nodes.append(StoredNode(node, opset))
     return stored
+
+
+def _require_text_names(graph: onnx.GraphProto) -> None:
+    """Protobuf hands over a damaged name as bytes, which neither onnx nor its runtime expects."""
+    for node in graph.node:
+        attributes = (attribute.name for attribute in node.attribute)
+        for name in (node.op_type, node.domain, *node.input, *node.output, *attributes):
+            if not isinstance(name, str):
+                raise ValueError(f"the name {name!r} is not text")
 
 
 def _standard_opset(model: onnx.ModelProto) -> int:

@@ -246,3 +246,16 @@ def test_evaluate_takes_each_dialect(lab, harness, dialect):
     lab.write("boards.toml", 'dataset = "d.npz"\n[designs.d]\nkind = "axi-dma"\nmodel = "m.onnx"')
     result = harness("evaluate", "d", "--boards-file", lab.path / "boards.toml", "--json")
     assert json.loads(result.out)["accuracy"] == 1
+
+
+def test_a_model_in_float64(tmp_path):
+    random = np.random.RandomState(0)
+    net = Builder([1, 6]).then("Mul", Typed(random.rand(6)))
+    net.then("Quant", 0.1, 0.0, 8.0, signed=1, narrow=0).then("Mul", [3.0])
+    model = onnx.load(net.save(tmp_path / "m.onnx"))
+    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.DOUBLE
+    model.graph.value_info.append(
+        helper.make_tensor_value_info("Quant_1", onnx.TensorProto.FLOAT, [1, 6])
+    )
+    onnx.save(model, tmp_path / "m.onnx")
+    assert_same(tmp_path / "m.onnx", random.randn(5, 6))

@@ -205,6 +205,7 @@ def test_an_operator_that_cannot_run_is_named(tmp_path, op):
     ("damage", "message"),
     [
         (lambda content: content[:-30], "cut short"),
+        (lambda content: content.replace(b"Relu", b"R\xfflu"), "is not text"),
         (lambda content: b"", "0 inputs"),
         (lambda content: b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
     ],
