@@ -24,7 +24,7 @@ _USUAL = (
     "diagnosis",
     "ten_times",
 )
-_ON_REQUEST = ("busy_host", "busy_rack", "soak")
+_ON_REQUEST = ("busy_host", "busy_rack", "locating", "soak")
 
 
 def _report(name: str, dataset: str) -> bool:

@@ -14,6 +14,7 @@ from harness.board.flashed import FlashedDesign
 from harness.config.design import DesignConfig
 from harness.diagnose import outputs
 from harness.diagnose.case import Case, Finding, Images, OutOfTimeError, best_of_each_cause
+from harness.diagnose.locator import Locator
 from harness.diagnose.resend import Resent, send_again
 from harness.diagnose.ties import threshold_tie
 from harness.diagnose.variants import Variant, variants_of
@@ -51,6 +52,7 @@ def explain_mismatches(
 ) -> Explanation:
     """The host tests its hypotheses while the board gets the images again."""
     findings, finished = list[Finding](), threading.Event()
+    locator = Locator(case, others)
     has_model = not isinstance(case.design.golden.reference, FileReference)
 
     def on_host() -> None:
@@ -60,6 +62,8 @@ def explain_mismatches(
                 _collect((partial(_on_model, case, v) for v in variants_of(case, others)), findings)
                 _collect([partial(threshold_tie, case)], findings)
             finished.set()
+            if _may_lie_in_a_layer(findings):
+                locator.search()
 
     # A daemon, because one call of the user's reference may outlast the deadline.
     host = threading.Thread(target=on_host, daemon=True)
@@ -75,8 +79,19 @@ def explain_mismatches(
         except (HarnessError, OutOfTimeError) as error:
             remark = f"The images could not be sent again. {getattr(error, 'cause', '')}".strip()
     host.join(max(0, case.deadline - time.monotonic()))
-    causes = _ranked(list(findings), resent) or [_unknown(case, is_thorough=finished.is_set())]
-    return Explanation(causes, [remark], resent.repeats if resent else None)
+    causes, remarks = _ranked(list(findings), resent), [remark]
+    # Wrong weights and wrong logic give the same answers each time.
+    if resent is None or resent.repeats:
+        located, undecided, account = locator.conclusion()
+        causes, remarks = located + causes + undecided, account + remarks
+    causes = causes or [_unknown(case, is_thorough=finished.is_set() and locator.is_done)]
+    return Explanation(causes, remarks, resent.repeats if resent else None)
+
+
+def _may_lie_in_a_layer(findings: list[Finding]) -> bool:
+    """A layer without weights makes the output constant, so the search goes on after that."""
+    is_constant = any(each.diagnosis.cause == "constant-output" for each in findings)
+    return is_constant or all(each.share < 1 for each in findings)
 
 
 def _collect(hypotheses: Iterable[_Hypotheses], findings: list[Finding]) -> None:
@@ -114,5 +129,6 @@ def _unknown(case: Case, *, is_thorough: bool) -> Diagnosis:
     return Diagnosis(
         cause="unknown",
         evidence=f"{tested} gives the board's answers to the {len(case.wrong):,} images.",
-        fix="Run the saved words through your testbench, and compare layer by layer.",
+        fix="Run testbench/input.hex through your testbench, and compare each layer with its "
+        "golden values in testbench/layers/.",
     )

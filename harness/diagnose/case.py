@@ -75,6 +75,12 @@ class Case:
         """Whether the golden model gives the very values that the board should send."""
         return self.design.comparison.by_scores or self.design.comparison.scores is None
 
+    @property
+    def has_enough_wrong(self) -> bool:
+        """Whether a hypothesis is unlikely to give the wrong answers by chance."""
+        has_rows = self.design.comparison.by_scores and self.design.output.values > 1
+        return has_rows or len(self.wrong) >= _FEWEST_CLASSES
+
     def expected_outputs(self, images: Images) -> NDArray[Any]:
         """With the board's own values where it sends more than is compared."""
         outputs, scores = self.outputs[images].astype(np.float64), self.design.comparison.scores
@@ -112,8 +118,7 @@ class Case:
         self, fits: Callable[[Images], NDArray[np.bool_]], cause: Cause, what: str, fix: str
     ) -> Finding | None:
         """A hypothesis has to give the wrong answers, and leave the right ones as they are."""
-        has_rows = self.design.comparison.by_scores and self.design.output.values > 1
-        if len(self.wrong) < _FEWEST_CLASSES and not has_rows:
+        if not self.has_enough_wrong:
             return None
         if fits(self.some_wrong[:_AT_ONCE]).mean() < 0.5:
             return None

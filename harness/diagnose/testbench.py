@@ -6,6 +6,7 @@ import numpy as np
 
 from harness.data.dataset import on_one_line
 from harness.diagnose.case import Case
+from harness.diagnose.layer_values import layer_files
 from harness.record.folder import RunFolder
 
 _MOST_IMAGES = 200
@@ -33,4 +34,6 @@ def write_testbench(folder: RunFolder, place: str, case: Case) -> Path:
         for index, frame in zip(images, frames, strict=True):
             lines += [f"// {names[index]!a}", frame[:, ::-1].tobytes().hex("\n", stream.word_bytes)]
         folder.write(f"{place}/testbench/{title}.hex", "\n".join([*lines, ""]).encode())
+    for name, text in layer_files(case):
+        folder.write(f"{place}/testbench/layers/{name}", text.encode())
     return folder.path / place / "mismatching.txt"

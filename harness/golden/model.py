@@ -1,8 +1,10 @@
 """The golden engine: a QONNX or ONNX file, run in batches by ONNX Runtime."""
 
+import copy
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from harness.golden.integer_layers import use_integers
 from harness.golden.onnx_file import OnnxFile, read_onnx
 from harness.golden.qcdq import with_quant_nodes
 from harness.golden.runtime import RUNTIME_ERRORS, open_session
+from harness.golden.variable_layer import VariableLayer
 
 Run = Callable[[NDArray[Any]], list[NDArray[Any]]]
 
@@ -35,6 +38,7 @@ _PROBES = 4
 class OnnxModel:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._variable: VariableLayer | None = None
         try:
             self._load(read_onnx(path))
         except RUNTIME_ERRORS as error:
@@ -67,6 +71,12 @@ class OnnxModel:
             graph, {name: values.dtype for name, values in tensors.items()}
         )
 
+    def with_variable_layer(self, layer: VariableLayer) -> "OnnxModel":
+        """A copy that computes that layer as it is set at the time of each run."""
+        varied = copy.copy(self)
+        varied._standard, varied._variable = layer.built_into(self._standard), layer
+        return varied
+
     def runner(
         self, tensors: Sequence[str], *, threads: int = 0, offsets: Offsets = NO_OFFSETS
     ) -> Run:
@@ -75,13 +85,14 @@ class OnnxModel:
         With `threads` 0 it uses every core.
         """
         threads = threads or os.cpu_count() or 1
+        settings = self._variable.settings if self._variable else {}
         try:
-            run = _open(self._with_free_batch(), tensors, offsets)
+            run = _open(self._with_free_batch(), tensors, offsets, settings)
             if self._keeps_inputs_apart(run, tensors):
                 return self._in_batches(run, _BATCH, threads, pad=False)
         except RUNTIME_ERRORS:
             pass  # the graph has its batch size built in, in some way other than a Reshape
-        run = _open(self._standard, tensors, offsets)
+        run = _open(self._standard, tensors, offsets, settings)
         return self._in_batches(run, self._file_batch, threads, pad=True)
 
     def _probes(self) -> NDArray[Any]:
@@ -112,7 +123,9 @@ class OnnxModel:
                 shape = np.array([-1, *shapes[node.output[0]][1:]], np.int64)
                 node.input[1] = f"free-batch/{node.output[0]}"
                 model.graph.initializer.append(numpy_helper.from_array(shape, node.input[1]))
-        use_integers(model, self.graph)
+        varying = self._variable and self._variable.weights
+        fixed = {name: values for name, values in constants.items() if name != varying}
+        use_integers(model, replace(self.graph, constants=fixed))
         return model
 
     def _in_batches(self, run: Run, size: int, threads: int, *, pad: bool) -> Run:
@@ -131,7 +144,12 @@ class OnnxModel:
         return run_all
 
 
-def _open(model: onnx.ModelProto, tensors: Sequence[str], offsets: Offsets = NO_OFFSETS) -> Run:
+def _open(
+    model: onnx.ModelProto,
+    tensors: Sequence[str],
+    offsets: Offsets = NO_OFFSETS,
+    settings: Mapping[str, NDArray[Any]] | None = None,
+) -> Run:
     exposed = onnx.ModelProto()
     exposed.CopyFrom(model)
     for tensor, offset in offsets.items():
@@ -141,7 +159,9 @@ def _open(model: onnx.ModelProto, tensors: Sequence[str], offsets: Offsets = NO_
     session = open_session(exposed)
     input_name = model.graph.input[0].name
     fed = {f"offset/{tensor}": offset for tensor, offset in offsets.items()}
-    return lambda batch: list(session.run(list(tensors), {input_name: batch, **fed}))
+    return lambda batch: list(
+        session.run(list(tensors), {input_name: batch, **fed, **(settings or {})})
+    )
 
 
 def _add_offset(graph: onnx.GraphProto, tensor: str, shape: Sequence[int]) -> None:

@@ -72,6 +72,12 @@ class Reference(ABC):
     def infer(self, pixels: NDArray[Any]) -> Answers:
         return self._answers(self._rows(pixels, None))
 
+    def of_dot_products(self, dots: NDArray[Any]) -> Answers:
+        """The answers that follow from those integer sums of the last layer."""
+        assert self.last_layer is not None
+        sums = self.last_layer.dot_to_sums(dots)
+        return self._answers(np.hstack([self.last_layer.sums_to_scores(sums), sums]))
+
     def probe(self, dataset: Dataset, pixels: NDArray[Any]) -> Answers:
         """Enough answers to show their form; `pixels` are those of `dataset.probes()`."""
         return self.infer(pixels)

@@ -30,6 +30,10 @@ class Margins(NamedTuple):
     """Of each of its elements."""
     step_sizes: NDArray[np.float64]
     """Per channel, in that tensor's units."""
+    sums: str
+    """The tensor that the layer computes."""
+    falling: NDArray[np.bool_]
+    """Per channel, whether a larger sum gives the quantiser a smaller value."""
 
 
 def threshold_margins(graph: Graph, inputs: InputScale) -> Iterator[Margins]:
@@ -61,7 +65,9 @@ def _follow(graph: Graph, layer: Node, grid: Grid) -> Margins | None:
     while node := next((n for n in graph.nodes if tensor in n.inputs and n.op != "Shape"), None):
         if node.op in QUANTISERS:
             limits = [per_channel(limit) for limit in _limits(graph, node, channels.ndim)]
-            return _margins(node, grid, value, limits, error, rounds, channels) if limits else None
+            if not limits:
+                return None
+            return _margins(layer, node, grid, value, limits, error, rounds, channels)
         if (step := graph.affine_of(node)) is not None:
             value = value.then(Affine(*map(per_channel, step)))
             if node.op == "BatchNormalization" or not _is_exact(step):
@@ -106,6 +112,7 @@ def _limits(graph: Graph, node: Node, rank: int) -> list[NDArray[Any]]:
 
 
 def _margins(
+    layer: Node,
     node: Node,
     grid: Grid,
     value: Affine,
@@ -122,4 +129,14 @@ def _margins(
     at_risk = (distance * spacing < error + rounds * _EPSILON * np.maximum(1, np.abs(sums))).any(0)
     step_sizes = np.broadcast_to(np.abs(value.scale) * spacing, at_risk.shape)
     risky = np.flatnonzero(at_risk).tolist()
-    return Margins(node.name, distance.min(0), risky, node.inputs[0], channels, step_sizes)
+    falling = np.broadcast_to(value.scale < 0, at_risk.shape)
+    return Margins(
+        node.name,
+        distance.min(0),
+        risky,
+        node.inputs[0],
+        channels,
+        step_sizes,
+        layer.outputs[0],
+        falling,
+    )

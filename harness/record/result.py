@@ -109,14 +109,49 @@ Cause = Literal[
     "stale-state",
     "wrong-model",
     "threshold-tie",
+    "wrong-weight",
+    "wrong-threshold",
+    "zero-weights",
+    "wrong-lane-order",
+    "strict-comparison",
+    "accumulator-wrap",
+    "foreign-weights",
     "unknown",
 ]
+
+
+class MemoryPlace(FrozenPart):
+    """Where generated Verilog keeps a weight or a threshold."""
+
+    file: str
+    line: int
+    """Counted from 1."""
+    bit: int
+    """Counted from 0 at the word's lowest. A threshold starts there."""
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.line}, bit {self.bit}"
+
+
+class Location(FrozenPart):
+    layer: str
+    tensor: str | None = None
+    """The model file's initializer that holds the layer's weights, or its thresholds."""
+    candidates: list[list[int]] = []
+    """Indices into that tensor, each of which gives all of the board's answers."""
+    channel: int | None = None
+    """The output channel, where all candidates lie in one."""
+    node: str | None = None
+    """The model's own name for the layer."""
+    memories: list[MemoryPlace] = []
+    """For generated Verilog, one for each candidate."""
 
 
 class Diagnosis(FrozenPart):
     cause: Cause
     evidence: str
     fix: str = ""
+    location: Location | None = None
 
 
 class Retry(FrozenPart):

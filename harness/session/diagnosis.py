@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from harness.session.lab import Lab
 
 _log = logging.getLogger(__name__)
-_PATIENCE_S = 15  # for starting new work; with what is under way, it all ends within 20
+PATIENCE_S = 15  # for starting new work; with what is under way, it all ends within 20
 
 
 def diagnose(
@@ -42,7 +42,7 @@ def diagnose(
         golden.answers.result(),
         measurement.outputs,
         np.array([mismatch.position for mismatch in measurement.mismatching], np.intp),
-        time.monotonic() + _PATIENCE_S,
+        time.monotonic() + PATIENCE_S,
     )
 
     def search(limit: str, explain: Callable[[], Explanation]) -> None:

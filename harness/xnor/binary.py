@@ -1,4 +1,4 @@
-"""What the harness uses of a model that is a chain of binary layers: its engine and its pace."""
+"""What the harness uses of a model that is a chain of binary layers: engine, pace and faults."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +9,9 @@ import numpy as np
 from harness.data.layout import InputScale
 from harness.errors import UsageError
 from harness.timing import Timing
+from harness.xnor.faults.evidence import Evidence as Evidence
+from harness.xnor.faults.evidence import SingleFaults as SingleFaults
+from harness.xnor.network.cycles import divisors as divisors
 from harness.xnor.network.cycles import finn_timing
 from harness.xnor.network.layers import BinaryNetwork as BinaryNetwork
 from harness.xnor.network.layers import NotBinaryError as NotBinaryError
@@ -16,6 +19,7 @@ from harness.xnor.network.layers import NotBinaryError as NotBinaryError
 if TYPE_CHECKING:
     from harness.golden.model import OnnxModel
     from harness.xnor.engine.xnor import XnorEngine
+    from harness.xnor.faults.search import FaultSearch
 
 
 def network_of(model: "OnnxModel | None", inputs: InputScale) -> BinaryNetwork | NotBinaryError:
@@ -35,6 +39,12 @@ def open_engine(network: BinaryNetwork) -> "XnorEngine":
     from harness.xnor.engine.xnor import XnorEngine  # numba takes a while to load
 
     return XnorEngine(network)
+
+
+def open_fault_search(network: BinaryNetwork, evidence: Evidence) -> "FaultSearch":
+    from harness.xnor.faults.search import FaultSearch  # it loads numba too
+
+    return FaultSearch(network, evidence)
 
 
 def folded_timing(

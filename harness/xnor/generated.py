@@ -1,5 +1,6 @@
 """What the harness uses of the Verilog generator: a design's pipeline, sources and simulation."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -8,12 +9,14 @@ from harness.config.design import DesignConfig
 from harness.designs.kinds.base import Formats
 from harness.designs.packing import StreamFormat
 from harness.errors import Problems, UsageError
+from harness.record.result import MemoryPlace
 from harness.xnor.network.layers import BinaryNetwork
 from harness.xnor.rtl.blueprint import Blueprint, Stream
 from harness.xnor.rtl.folder import read_sources
 from harness.xnor.rtl.pipeline import Pipeline, plan_pipeline
 from harness.xnor.rtl.simulation import Simulation
-from harness.xnor.rtl.top import TOP, Sources, verilog_sources
+from harness.xnor.rtl.tables import threshold_place, weight_place
+from harness.xnor.rtl.top import TOP, Sources, layer_name, verilog_sources
 from harness.xnor.rtl.verilator import Model, compile_model
 
 if TYPE_CHECKING:  # a simulated board imports this module, and starts sooner without these
@@ -72,6 +75,24 @@ def blueprint_of(design: "Design", other_weights: BinaryNetwork | None = None) -
         gives_popcounts=config.scores == "popcount",
         ends_packet_at_each_image=config.stream.tlast == "image",
     )
+
+
+def memory_places(
+    design: "Design", layer: int, suspects: Iterable[tuple[int, int | None]]
+) -> list[MemoryPlace]:
+    """A suspect is a filter and the place of a weight in it, or None for its threshold."""
+    pipeline = pipeline_of(design.config, design.golden, design.formats)
+    folded, source = pipeline.layers[layer], pipeline.network.layers[layer]
+    name, columns = layer_name(layer + 1, folded), np.arange(source.fan_in)
+    if layer == 0 and source.input_shape[:2] == (1, 1):  # its weights are in the stream's order
+        places = design.golden.model_places(design.input.shape)[pipeline.network.input_order]
+        columns = places.argsort().argsort()
+    return [
+        threshold_place(name, folded, channel)
+        if weight is None
+        else weight_place(name, folded, channel, int(columns[weight]))
+        for channel, weight in suspects
+    ]
 
 
 def read_rtl(config: DesignConfig) -> Sources | None:

@@ -23,12 +23,12 @@ _Stage = Callable[[NDArray[Any]], Words]
 class XnorEngine:
     def __init__(self, network: BinaryNetwork) -> None:
         *hidden, self._last = network.layers
-        self._stages: list[_Stage] = []
+        self._stages: list[list[_Stage]] = []  # of each hidden layer
         for layer in hidden:
-            self._stages.append(_binary_stage(layer) if self._stages else _integer_stage(network))
+            self._stages.append([_binary_stage(layer) if self._stages else _integer_stage(network)])
             shape = layer.sums_shape
             for pool in layer.pools:
-                self._stages.append(_pool_stage(pool, shape))
+                self._stages[-1].append(_pool_stage(pool, shape))
                 shape = pool.shape_after(shape)
         self._last_weights = _packed_weights(self._last)
 
@@ -36,18 +36,38 @@ class XnorEngine:
         """The last layer's sums, from a board's integer inputs in the model's layout."""
         parts = [inputs[at : at + _IMAGES_AT_ONCE] for at in range(0, len(inputs), _IMAGES_AT_ONCE)]
         if threads == 1:
-            return np.concatenate([self._run(part) for part in parts])
+            return np.concatenate([self.finish(part) for part in parts])
         with ThreadPoolExecutor(threads) as pool:
-            return np.concatenate(list(pool.map(self._run, parts)))
+            return np.concatenate(list(pool.map(self.finish, parts)))
 
-    def _run(self, features: NDArray[Any]) -> NDArray[np.int64]:
-        for stage in self._stages:
-            features = stage(features)
+    def advance(self, features: NDArray[Any], start: int, stop: int) -> NDArray[Any]:
+        """From the input of the layer `start` to that of the layer `stop`."""
+        for stages in self._stages[start:stop]:
+            for stage in stages:
+                features = stage(features)
+        return features
+
+    def finish(self, features: NDArray[Any], start: int = 0) -> NDArray[np.int64]:
+        """From the input of the layer `start` to the last layer's sums."""
+        features = self.advance(features, start, len(self._stages))
         weights, inputs = self._last_weights, self._last.fan_in
         differing = np.empty((len(features), len(weights), FILTERS), np.int64)
         kernels.score_layer(features, np.arange(weights.shape[1]), weights, differing)
         agreeing = inputs - differing.reshape(len(features), -1)[:, : self._last.filters]
         return 2 * agreeing - inputs  # C = 2P - N
+
+
+def unpacked(features: Words, shape: Shape) -> NDArray[np.uint8]:
+    """A hidden layer's output as bits: images x height x width x channels."""
+    pixels = features[:, : shape[0] * shape[1] * _words(shape)]
+    bits = np.unpackbits(pixels.view(np.uint8), axis=1, bitorder="little")
+    return bits.reshape(len(features), *shape[:2], -1)[..., : shape[2]]
+
+
+def flip_bits(features: Words, shape: Shape, channel: int, where: NDArray[np.bool_]) -> None:
+    """`where` has a row for each image, with a value for each pixel of that channel."""
+    words = features[:, channel // _WORD :: _words(shape)][:, : where.shape[1]]
+    words ^= where.astype(np.uint64) << np.uint64(channel % _WORD)
 
 
 def _integer_stage(network: BinaryNetwork) -> _Stage:

@@ -15,7 +15,7 @@ from harness.data.layout import InputScale
 from harness.golden.graph import RESHAPING_OPS, Affine, Graph, Node, affine, threshold_axis
 from harness.golden.grids import QUANTISERS, quantiser_range
 from harness.golden.last_layer import find_last_layer
-from harness.xnor.network.layers import BinaryNetwork, Layer, NotBinaryError, Pool, Shape
+from harness.xnor.network.layers import BinaryNetwork, Layer, NotBinaryError, Origin, Pool, Shape
 
 _MOST_INPUT_VALUES = 4096
 _BEYOND_ANY_SUM = 2**30
@@ -32,7 +32,9 @@ def binary_network(graph: Graph, inputs: InputScale) -> BinaryNetwork:
         walk.visit(node)
     if walk.input_order is None or len(walk.layers) < 2:
         raise NotBinaryError("it has fewer than two layers")
-    return BinaryNetwork(int(inputs.board[0]), walk.levels, walk.input_order, tuple(walk.layers))
+    return BinaryNetwork(
+        int(inputs.board[0]), walk.levels, walk.input_order, tuple(walk.layers), tuple(walk.origins)
+    )
 
 
 def _chain(graph: Graph, end: str) -> list[Node]:
@@ -47,6 +49,7 @@ class _Walk:
     def __init__(self, graph: Graph, inputs: InputScale) -> None:
         self.graph = graph
         self.layers: list[Layer] = []
+        self.origins: list[Origin] = []
         self.input_order: NDArray[np.intp] | None = None
         self.levels = np.arange(inputs.board[0], inputs.board[1] + 1).astype(np.int16)
         # Up to the first layer the model's float32 arithmetic is followed for each input value.
@@ -143,6 +146,7 @@ class _Walk:
         with np.errstate(divide="ignore", invalid="ignore"):
             exact = np.nan_to_num((limit - shift) / np.abs(scale), nan=-_BEYOND_ANY_SUM)
         exact = exact.clip(-_BEYOND_ANY_SUM, _BEYOND_ANY_SUM)
+        self.origins[-1] = replace(self.origins[-1], exact_thresholds=exact)
         return replace(
             layer,
             weights=np.where(falling[:, None, None, None], -layer.weights, layer.weights),
@@ -172,12 +176,17 @@ class _Walk:
         if node.op == "XnorPopcountMatMul":
             real, after = 2 * real - 1, affine(0.5, real.shape[1] / 2)
             self.value = self.value.then(affine(2, -1))
-        shape, real, stride = self._as_convolution(node, real)
+        # One more filter, which holds its own indices, shows where each weight ends up.
+        numbered = np.arange(real[0].size).reshape(real[:1].shape)
+        shape, arranged, stride = self._as_convolution(node, np.concatenate([real, numbered]))
+        real, columns = arranged[:-1], arranged[-1].ravel().astype(np.intp)
         scaled = real * self.value.scale
         magnitudes = np.abs(scaled).reshape(len(real), -1)
         if not magnitudes.all() or (np.ptp(magnitudes, axis=1) > 1e-6 * magnitudes[:, 0]).any():
             raise _unsupported(node, "has weights that are not binary")
         self.layers.append(Layer(shape, np.sign(scaled).astype(np.int8), stride))
+        zero_level = float(self.value.undo(np.zeros(1)).mean())
+        self.origins.append(Origin(node.outputs[0], columns, zero_level))
         self.value = affine(magnitudes[:, 0], (real * self.value.shift).sum((1, 2, 3))).then(after)
         self._take_output(node, channels_first=node.op == "Conv")
 

@@ -64,6 +64,20 @@ class Layer:
 
 
 @dataclass(frozen=True, eq=False)
+class Origin:
+    """What ties a layer to the model that it was read from."""
+
+    sums: str
+    """The tensor that the model's convolution or matrix product computes."""
+    columns: NDArray[np.intp]
+    """For each of a filter's flattened weights, its place in that node's flattened filter."""
+    zero_level: float
+    """The input level that the model takes for 0."""
+    exact_thresholds: NDArray[np.float64] | None = None
+    """The layer's thresholds before they were rounded up."""
+
+
+@dataclass(frozen=True, eq=False)
 class BinaryNetwork:
     """The first layer adds and subtracts small integers; every later one counts bits."""
 
@@ -73,6 +87,7 @@ class BinaryNetwork:
     input_order: NDArray[np.intp]
     """For each value of the first layer's input, its place in the model's flattened input."""
     layers: tuple[Layer, ...]
+    origins: tuple[Origin, ...]
 
 
 def _positions(shape: Shape, window: tuple[int, int], stride: tuple[int, int]) -> tuple[int, int]:

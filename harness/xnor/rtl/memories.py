@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.errors import UsageError
+from harness.record.result import MemoryPlace
 from harness.xnor.network.cycles import divisors
 
 LARGEST_VARIABLE_BITS = 1_000_000
@@ -27,7 +28,18 @@ def rom_files(name: str, table: Table) -> dict[str, str]:
             f"The table {name} has {table.size:,} bits, which is more than the chip's memory.",
             "Name a `model` with smaller layers.",
         )
-    return {f"part{number:02}_{name}": _hexadecimal(part) for number, part in enumerate(parts)}
+    return {_part_name(name, number): _hexadecimal(part) for number, part in enumerate(parts)}
+
+
+def rom_place(name: str, depth: int, width: int, word: int, bit: int) -> MemoryPlace:
+    """Where `rom_files` puts that bit of a table."""
+    widest = _widest_word(name, depth)
+    file = name if width <= widest else _part_name(name, bit // widest)
+    return MemoryPlace(file=file, line=word + 1, bit=bit % widest)
+
+
+def _part_name(name: str, number: int) -> str:
+    return f"part{number:02}_{name}"
 
 
 def store_memories(name: str, word_bits: int, depth: int, at_least: int) -> int:

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.record.result import MemoryPlace
 from harness.xnor.rtl.blueprint import Blueprint
 from harness.xnor.rtl.folding import FoldedLayer
-from harness.xnor.rtl.memories import Table
+from harness.xnor.rtl.memories import Table, rom_place
 from harness.xnor.rtl.pipeline import Levels
 
 
@@ -32,6 +33,21 @@ def weights_table(folded: FoldedLayer) -> Table:
     """A word for each pass and step, which holds neuron after neuron. A 1 stands for +1."""
     signs = _by_pass(folded, folded.layer.weights.reshape(-1, folded.steps, folded.lanes) > 0)
     return table_of(signs.swapaxes(1, 2).reshape(folded.passes * folded.steps, -1), 1)
+
+
+def weight_place(layer: str, folded: FoldedLayer, channel: int, column: int) -> MemoryPlace:
+    """Of that weight of a filter, in the files of `weights_table`."""
+    (turn, neuron), (step, lane) = divmod(channel, folded.neurons), divmod(column, folded.lanes)
+    size = folded.passes * folded.steps, folded.neurons * folded.lanes
+    word, bit = turn * folded.steps + step, neuron * folded.lanes + lane
+    return rom_place(f"{layer}_weights.mem", *size, word, bit)
+
+
+def threshold_place(layer: str, folded: FoldedLayer, channel: int) -> MemoryPlace:
+    """Of that filter's threshold, in the files of `thresholds_table`."""
+    turn, neuron = divmod(channel, folded.neurons)
+    size = folded.passes, folded.neurons * folded.sum_bits
+    return rom_place(f"{layer}_thresholds.mem", *size, turn, neuron * folded.sum_bits)
 
 
 def thresholds_table(folded: FoldedLayer, levels: Levels) -> Table:

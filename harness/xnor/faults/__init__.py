@@ -1,0 +1,1 @@
+"""From a binary network's wrong answers to the one weight or threshold that gives them."""
