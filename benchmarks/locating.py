@@ -1,6 +1,7 @@
 """Seeded faults in three binary networks: how often, and how soon, the diagnosis names them.
 
-Each simulated board's answers come from the XNOR engine with the changed weights.
+Each simulated board's answers come from the XNOR engine with the changed weights. Times are CPU
+seconds, which a busy host does not stretch, and a search that takes too many of them is a miss.
 """
 
 import os
@@ -30,6 +31,7 @@ from harness.xnor.binary import BinaryNetwork, open_engine
 _SAMPLE_MODEL = "W1A1_MODEL"
 """The variable that names a third network, with inputs from 0 to 1 and no CLAHE."""
 _SEED, _FLIPS, _FEW_IMAGES = 2104, 100, 430
+_FAR_DEADLINE_S = 600
 
 
 class Flip(NamedTuple):
@@ -40,7 +42,6 @@ class Flip(NamedTuple):
 
 class Outcome(NamedTuple):
     causes: list[Diagnosis]
-    seconds: float
     cpu_seconds: float
 
 
@@ -81,11 +82,11 @@ class Subject:
         return images[~self.design.comparison.agrees(outputs, self.expected, images)]
 
     def diagnose(self, outputs: NDArray[Any]) -> Outcome:
-        began, began_cpu = time.monotonic(), time.process_time()
+        began = time.process_time()
         given = self.design, self.dataset, self.pixels, self.expected, outputs
-        case = Case(*given, self.wrong(outputs), began + PATIENCE_S)
+        case = Case(*given, self.wrong(outputs), time.monotonic() + _FAR_DEADLINE_S)
         causes = explain_mismatches(case, self.others, None).causes
-        return Outcome(causes, time.monotonic() - began, time.process_time() - began_cpu)
+        return Outcome(causes, time.process_time() - began)
 
     def index_of(self, flip: Flip) -> list[int]:
         column = self.network.origins[flip.layer].columns[flip.weight]
@@ -114,7 +115,7 @@ def single_flips(subjects: list[Subject], seed: int, count: int) -> Iterator[Fig
         wrong_layers += bool(named - {subject.layers[layer].name})
         right_layers += named == {subject.layers[layer].name}
         first = outcome.causes[0]
-        if first.cause == "wrong-weight" and first.location and outcome.seconds <= 20:
+        if first.cause == "wrong-weight" and first.location and outcome.cpu_seconds <= PATIENCE_S:
             candidates = first.location.candidates
             hits += len(candidates) <= 3 and subject.index_of(flip) in candidates
     what = f"{len(subjects)} networks, {images:,} images: {len(outcomes)} of {count} flips show"
@@ -122,9 +123,9 @@ def single_flips(subjects: list[Subject], seed: int, count: int) -> Iterator[Fig
     yield figure if images > _FEW_IMAGES else Figure(figure.what, figure.measured)
     yield Figure("the right layer is named", f"{right_layers} times")
     yield at_most("a wrong layer is named", wrong_layers, 0, "{} times")
-    yield at_most("the longest diagnosis", max(each.seconds for each in outcomes), 20, "{:.1f} s")
     cpu = [each.cpu_seconds for each in outcomes]
-    yield Figure("its CPU time", f"median {np.median(cpu):.1f} s, at most {max(cpu):.1f} s")
+    what = f"the longest diagnosis, beside a median of {np.median(cpu):.1f} s"
+    yield at_most(what, max(cpu), 20, "{:.1f} s")
 
 
 def other_faults(subjects: list[Subject], seed: int, count: int) -> Iterator[Figure]:

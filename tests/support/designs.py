@@ -10,12 +10,14 @@ from harness.sim.describe import describe
 
 
 class Prepared:
-    def __init__(self, lab, name, *settings):
+    def __init__(self, lab, name, *settings, images=None):
         """Each setting is a key of the design's table, as in --set."""
         config = LabConfig(
             lab.path / "boards.toml", [f"designs.{name}.{text}" for text in settings]
         )
         self.dataset = open_dataset(config.dataset, synthetic_by_default=True)
+        if images:
+            self.dataset = self.dataset.subset(images)
         self.design = prepare_design(name, config.design(name), self.dataset)
         self.pixels = self.design.golden.pixels(self.dataset)
 
