@@ -315,9 +315,10 @@ def test_two_faults_and_random_answers_are_not_located(small):
             layers[number].weights[channel, column] *= -1
         return hardware.run(layers, small.lab.images)
 
-    for pair in (((0, 1, 4), (2, 2, 9)), ((2, 1, 4), (2, 1, 9)), ((1, 1, 4), (3, 2, 9))):
-        boards.append(with_flips(*pair))
-        assert not any(np.array_equal(boards[-1], with_flips(flip)) for flip in pair)
+    while len(boards) < 5:
+        pair = random.randint((4, 2, 27), size=(2, 3))
+        if not any(np.array_equal(with_flips(*pair), with_flips(flip)) for flip in pair):
+            boards.append(with_flips(*pair))
     boards.append(right + (random.rand(*right.shape) < 0.01))
     for outputs in boards:
         explanation = small.explain(outputs)
@@ -342,10 +343,11 @@ def test_no_layer_is_named_where_several_fit(tmp_path):
     net = Chain(1, 2, 2).then("Sub", 128.0).dense(4, 1).sign(1).dense(1, 1).sign(1).dense(1, 1)
     net.save(lab.path / "net.onnx")
     subject = Subject(lab, "kind=axi-dma")
-    explanation = subject.explain(-subject.expected.scores)
-    assert not any(each.location for each in explanation.causes)
-    evidence = explanation.causes[-1].evidence
-    assert "weight flipped in FC-2" in evidence and "weight flipped in FC-3" in evidence, explanation
+    locator = Locator(subject.case(-subject.expected.scores), {})
+    locator.search()
+    located, (undecided,), _ = locator.conclusion()
+    assert not located and (undecided.cause, undecided.location) == ("unknown", None)
+    assert all(f"weight flipped in FC-{number}" in undecided.evidence for number in (2, 3))
 
 
 def test_it_says_what_it_had_no_time_for(small):
