@@ -26,6 +26,10 @@ from harness.record.run import RunRecord
 from harness.record.target import Target
 
 
+class NoBaselineError(SetupError):
+    """The measurement is sound, so `harness accept` takes its run."""
+
+
 class Baselines:
     def __init__(
         self, config: LabConfig, folder: RunFolder, pinned_run: str | None, *, is_required: bool
@@ -91,13 +95,23 @@ class Baselines:
             for each in accepted:
                 if each.pinned and each.entry.lineage.is_the_same_job(current.lineage):
                     raise _void_pin(each.entry, "it had other data, --seconds or settings")
+                if each.pinned and self._is_renamed(each.entry.lineage, current.lineage):
+                    raise _void_pin(each.entry, "the lab no longer has that name")
         return Baseline(earlier)
+
+    def _is_renamed(self, pinned: Lineage, current: Lineage) -> bool:
+        """Whether the pin's board or design has left the lab, and this one may have its place."""
+        if any(each.entry.lineage.is_the_same_job(current) for each in self._accepted):
+            return False
+        board = pinned.board if pinned.board in self._config.board_names else current.board
+        design = pinned.design if pinned.design in self._config.design_names else current.design
+        return replace(pinned, board=board, design=design).is_the_same_job(current)
 
     def _require_none_is_owed(self, name: str, current: HistoryEntry, baseline: Baseline) -> None:
         if baseline.is_pinned and baseline.start:
             raise _void_pin(baseline.start, f"it has no {name}")
         if self._is_required:
-            raise SetupError(
+            raise NoBaselineError(
                 f"{current.lineage.place} has no baseline for {name} on this data, in the series "
                 f"{current.lineage.series} in {self.stored}.",
                 "Restore the history, or make a first run without --require-baseline.",
@@ -127,8 +141,8 @@ def _pinned_entry(pinned: RunRecord, lineage: Lineage) -> HistoryEntry:
     )
 
 
-def _void_pin(pin: HistoryEntry, why: str) -> SetupError:
-    return SetupError(
+def _void_pin(pin: HistoryEntry, why: str) -> NoBaselineError:
+    return NoBaselineError(
         f"The run {pin.run} is pinned for {pin.lineage.place}, and no longer applies: {why}.",
         "Pin a new run with `harness accept RUN --pin`, or leave --pin out to follow the history. "
         "For an experiment, name another --series.",

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.config.limits import Limit
-from harness.history.entries import HistoryEntry, changed_facts
+from harness.history.entries import History, HistoryEntry, changed_facts
 from harness.judge.detector import RegressionDetector
 from harness.judge.figures import Figure, qualified
 
@@ -76,6 +76,26 @@ def hold_to_baseline(
         f"{origin}; noise explains {margin:.2%}.",
         *describe_onset(entries, len(bad)),
     ]
+
+
+def onset_of_mismatches(current: HistoryEntry, history: History, allowed: float) -> list[str]:
+    """A run of any length shows wrong answers, but a subset shows only those of its own images."""
+    own = current.lineage
+    entries = [
+        entry
+        for entry in history.entries
+        if entry.run != current.run
+        and "mismatches" in entry.figures
+        and entry.lineage.is_the_same_job(own)
+        and entry.lineage.settings == own.settings
+        and (not own.partial or entry.lineage.dataset_sha256 == own.dataset_sha256)
+    ]
+    bad = 1 + len(
+        list(itertools.takewhile(lambda e: e.figures["mismatches"] > allowed, entries[::-1]))
+    )
+    if bad > len(entries):
+        return [f"No stored run agrees, back to {entries[0].run}."] if entries else []
+    return describe_onset([*entries, current], bad)
 
 
 def describe_onset(entries: Sequence[HistoryEntry], bad: int) -> list[str]:

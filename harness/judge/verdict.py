@@ -32,7 +32,10 @@ class Verdict(NamedTuple):
 
     @property
     def missed(self) -> list[str]:
-        return [key for key, each in self.judgements.items() if each.verdict == "failed"]
+        """The limits that make it red."""
+        return [
+            key for key, each in self.judgements.items() if self.error or each.verdict == "failed"
+        ]
 
     def as_case(self, check: str, target: Target) -> CaseRecord:
         """For the record, where the harness makes the check and no test does."""

@@ -38,7 +38,7 @@ def attachment_for(item: pytest.Item) -> Attachment:
     return attachment
 
 
-def attach(report: pytest.TestReport, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+def attach(report: pytest.TestReport, item: pytest.Item, call: pytest.CallInfo[None]) -> Attachment:
     attachment = attachment_for(item)
     if call.excinfo and isinstance(error := call.excinfo.value, HarnessError):
         attachment.blame = error.blame
@@ -53,6 +53,7 @@ def attach(report: pytest.TestReport, item: pytest.Item, call: pytest.CallInfo[N
     elif (shown := masked(report.longreprtext)) != report.longreprtext:
         report.longrepr = shown
     attachment.put_on(report)
+    return attachment
 
 
 def attachment_of(report: pytest.TestReport | pytest.CollectReport) -> Attachment:

@@ -26,7 +26,7 @@ def merge(case: CaseRecord | None, report: _Report, attachment: Attachment) -> C
     if outcome != "passed" or report.when == "call":
         is_news = case.outcome not in RED or worst([case.outcome, outcome]) != case.outcome
         if is_news:
-            case.outcome, case.message = outcome, printable(_message(report))
+            case.outcome, case.message = outcome, printable(message_of(report))
             case.details = printable(report.longreprtext) if outcome in RED else ""
     case.missed = attachment.missed
     case.seconds = round(case.seconds + getattr(report, "duration", 0), 3)
@@ -34,7 +34,7 @@ def merge(case: CaseRecord | None, report: _Report, attachment: Attachment) -> C
     return case
 
 
-def _message(report: _Report) -> str:
+def message_of(report: _Report) -> str:
     if hasattr(report, "wasxfail") and report.skipped:
         return f"expected to fail: {report.wasxfail}"
     if isinstance(report.longrepr, tuple):

@@ -98,6 +98,8 @@ class Worker:
     def _watch(self, parent: int) -> None:
         while os.getppid() == parent and not (self._exchange / _STOP_NOW).exists():
             time.sleep(_POLL_S)
+        if os.getppid() != parent:  # it was killed, and so cannot clean up
+            shutil.rmtree(self._exchange, ignore_errors=True)
         os.kill(os.getpid(), signal.SIGINT)
 
 
@@ -165,12 +167,14 @@ class Controller:
         shutil.rmtree(self._exchange, ignore_errors=True)
 
     def _take_updates(self) -> None:
-        for update in self._received(f"*.{_UPDATES}"):
-            self._recorder.add(Update.model_validate(update))
+        with self._recorder.lock:
+            for update in self._received(f"*.{_UPDATES}"):
+                self._recorder.add(Update.model_validate(update))
 
     def _relay_progress(self) -> None:
         display = self._recording.progress
         while not self._over.wait(_POLL_S):
+            self._take_updates()
             for shown in self._received(f"*.{_SHOWN}"):
                 if isinstance(shown, str):
                     display.write(shown)

@@ -157,4 +157,5 @@ class Recording:
                 "Nothing was measured, and no test passed on a board.",
                 "check the test paths, -k, -m and skip marks.",
             )
-        recorder.finish(interrupted=interrupted)
+        with recorder.lock:
+            recorder.finish(interrupted=interrupted)

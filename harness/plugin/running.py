@@ -8,9 +8,10 @@ from typing import Protocol, TypeVar
 
 import pytest
 
-from harness.errors import DesignError, HarnessError
+from harness.errors import HarnessError
 from harness.measure.progress import Progress
 from harness.plugin.attachment import attach
+from harness.plugin.outcomes import message_of, outcome_of
 from harness.plugin.targets import target_of
 from harness.record.result import Retry
 from harness.record.run import Update
@@ -24,7 +25,7 @@ from harness.session.measuring import measure
 from harness.session.recorder import Destination
 
 _T = TypeVar("_T")
-_FAILURE = pytest.StashKey[BaseException]()
+_FAILURE = pytest.StashKey[str]()
 
 
 class Display(Protocol):
@@ -86,25 +87,20 @@ class Running:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
         """Plugins that run a failed test again would otherwise wash out the design's failure."""
-        try:
-            yield
-        except (Exception, pytest.fail.Exception) as error:
-            is_the_rigs = isinstance(error, HarnessError) and not isinstance(error, DesignError)
-            if target_of(item) and not is_the_rigs:
-                item.stash.setdefault(_FAILURE, error)
-            raise
-        except pytest.skip.Exception:
-            if _FAILURE not in item.stash:
-                raise
         if failure := item.stash.get(_FAILURE, None):
+            with suppress(pytest.skip.Exception):
+                yield
             pytest.fail(f"It failed once, and no rerun undoes that: {failure}", pytrace=False)
+        yield
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        attach(report, item, call)
+        attachment = attach(report, item, call)
+        if attachment.board and outcome_of(report, attachment) == "failed":
+            item.stash.setdefault(_FAILURE, message_of(report))
         session = self._session_of(item)
         if session and report.failed and self.lab.hold_on_failure:
             session.held_after = session.held_after or item.name

@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 
 from harness.config.limits import Limit
 from harness.errors import HarnessError, RigError, UsageError
+from harness.history.entries import entry_of
+from harness.judge.baselines import NoBaselineError
 from harness.judge.figures import COLUMNS, FIGURES, Figure, Value, figure_limited_by, figures_of
 from harness.judge.limits import LimitsInForce, judge_limit
-from harness.judge.verdict import Verdict
+from harness.judge.regression import onset_of_mismatches
+from harness.judge.verdict import Verdict, not_judged
 from harness.measure.agreement import Mismatch
 from harness.measure.readings import Observed
 from harness.record.result import REGRESSION, Latency, Power, Result
@@ -147,6 +150,9 @@ class Measurement:
             kept = baselines.stored / self.folder.name
             hint = f"If that is meant: {accept_command(self._lab, kept, self.result)}"
             return baselines.judge(followed[figure], record, self.result, [hint])
+        except NoBaselineError as error:
+            unjudged = not_judged(REGRESSION + figure, error.cause).judgements
+            return Verdict.of_error(error)._replace(judgements=unjudged)
         except HarnessError as error:
             return Verdict.of_error(error)
 
@@ -155,6 +161,16 @@ class Measurement:
         limits = self.result.limits
         failed = {name: old for name, old in limits.items() if old.verdict == "failed"}
         self.conclude(limits={**limits, **verdict.judgements, **failed})
+
+    def date_mismatches(self) -> None:
+        """Adds to the remarks since when agreement has failed, and what changed then."""
+        judged, remarks = self.result.limits[key := "max_mismatches"], self.result.remarks
+        if judged.missed:
+            current = entry_of(self._destination.record, self.result)
+            onset = onset_of_mismatches(
+                current, self._destination.baselines.history, judged.limit or 0
+            )
+            self.conclude(remarks=remarks | {key: [*onset, *remarks.get(key, [])]})
 
     def conclude(self, **conclusions: object) -> None:
         self.result = self.result.concluding(**conclusions)

@@ -4,7 +4,7 @@ from harness.board.agent_link import IntruderError
 from harness.board.flashed import FlashedDesign
 from harness.diagnose.agreement import Bench
 from harness.errors import HarnessError
-from harness.judge.accuracy import limits_in_force
+from harness.judge.sampling import limits_in_force
 from harness.judge.verdict import Verdict
 from harness.measure.agreement import Agreement
 from harness.measure.gallery import write_gallery
@@ -80,6 +80,7 @@ def measure(
         if observed.mismatching:
             session.show(Progress("looking for the cause"))
         measurement.conclude(**diagnose(measurement, golden, lab, bench))
+    measurement.date_mismatches()
     return measurement
 
 

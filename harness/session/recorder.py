@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -54,6 +55,8 @@ class Recorder:
         started, self._began, self._saved = datetime.now(UTC), time.monotonic(), 0.0
         self._command, self.is_refused = command, False
         self.folder, self._history = RunFolder.create(results, started), results
+        self.lock = threading.RLock()
+        """Updates from several boards come in on a thread of their own."""
         self.trouble: HarnessError | None = None
         """What went wrong with the run as a whole, such as a full disk."""
         provenance = gather_provenance(lab_folder, command)
@@ -107,9 +110,10 @@ class Recorder:
             elif build.bitstream:
                 sha256 = build.hashes["bitstream"]
                 build.unchanged_since = unchanged_since(self._history, record.id, name, sha256)
-        record.add(update)
-        if len(record.results) > results or time.monotonic() > self._saved + _SAVE_EVERY_S:
-            self._save()
+        with self.lock:
+            record.add(update)
+            if len(record.results) > results or time.monotonic() > self._saved + _SAVE_EVERY_S:
+                self._save()
 
     def add_unreported_failures(self) -> None:
         """Wrong answers fail the run whichever tests were selected, and whatever became of them."""

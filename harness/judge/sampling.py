@@ -1,4 +1,4 @@
-"""The limit on accuracy that holds for the images that ran."""
+"""The limits on accuracy and mismatches that hold for the images that ran."""
 
 from typing import Any
 
@@ -15,8 +15,23 @@ _RARE = 0.001
 def limits_in_force(
     limits: dict[str, Limit], dataset: Dataset, classes: NDArray[Any], *, is_handpicked: bool
 ) -> dict[str, Limit | Waiver]:
-    own = _accuracy_limit(limits.get("min_accuracy"), dataset, classes, is_handpicked=is_handpicked)
-    return {**limits, "min_accuracy": own} if own else {**limits}
+    in_force = dict[str, Limit | Waiver](limits)
+    if own := _accuracy_limit(
+        limits.get("min_accuracy"), dataset, classes, is_handpicked=is_handpicked
+    ):
+        in_force["min_accuracy"] = own
+    if dataset.part_of and not is_handpicked:
+        in_force["max_mismatches"] = _share_of(limits["max_mismatches"], dataset, dataset.part_of)
+    return in_force
+
+
+def _share_of(limit: Limit, subset: Dataset, whole: Dataset) -> Limit:
+    """A subset may have only its share of the mismatches that the whole set may."""
+    most = int(np.searchsorted(_binomial_cdf(len(subset), limit.value / len(whole)), 1 - _RARE))
+    if most >= limit.value:
+        return limit
+    share = f"what sampling {len(subset):,} images explains of {limit.value:,}; {limit.set_in}"
+    return Limit(limit.key, most, share)
 
 
 def _accuracy_limit(
