@@ -31,16 +31,23 @@ class _Lines(logging.Handler):
 
 
 class _ToRoot(logging.Handler):
-    """Our file wants every level, and the program's own handlers only the level that it set."""
+    """Our file wants every level, and the program's own handlers only the level that it set.
+
+    They get the text with its secrets masked, as the file does.
+    """
 
     def emit(self, record: logging.LogRecord) -> None:
         if logging.root.isEnabledFor(record.levelno):
-            logging.root.handle(record)
+            text = printable(self.format(record))
+            masked = {"msg": text, "args": None, "exc_info": None, "exc_text": None}
+            logging.root.handle(logging.makeLogRecord(vars(record) | masked))
 
 
 _LOGGER.setLevel(logging.DEBUG)
 _LOGGER.addHandler(_ToRoot())
-_LOGGER.propagate = False
+# With `propagate = False` instead, pytest would add its own handler here, and print every line
+# below each failed test.
+_LOGGER.parent = None
 
 
 @contextmanager
