@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from harness.judge.figures import Figure, figures_of, qualified
 from harness.record.folder import RunFolder, stored_runs
+from harness.record.migration import NewerFormatError
 from harness.record.result import Result, Settings
 from harness.record.run import RunRecord
 from harness.record.target import Target
@@ -93,6 +94,8 @@ def readable_runs(folder: Path, damaged: list[str]) -> Iterator[RunRecord]:
     for path in stored_runs(folder):
         try:
             yield RunFolder(path).read()
+        except NewerFormatError as error:
+            damaged.append(f"{path.name} {error}")
         except (OSError, ValueError) as error:
             why = "has no run.json" if isinstance(error, OSError) else "has a damaged run.json"
             damaged.append(f"{path.name} {why}")

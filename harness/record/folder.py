@@ -14,7 +14,7 @@ from pydantic_core import from_json
 
 from harness.errors import SetupError, UsageError
 from harness.record.masking import masked_copy
-from harness.record.migration import from_format_1
+from harness.record.migration import NewerFormatError, up_to_date
 from harness.record.run import RunRecord
 
 LATEST = "latest"
@@ -62,9 +62,7 @@ class RunFolder:
     def read(self) -> RunRecord:
         """Raises OSError or ValueError where run.json is gone or damaged."""
         stored = from_json((self.path / "run.json").read_bytes())
-        with suppress(AttributeError, TypeError):  # validation then names what is wrong with it
-            stored = from_format_1(stored) if stored.get("format", 1) == 1 else stored
-        return RunRecord.model_validate(stored)
+        return RunRecord.model_validate(up_to_date(stored))
 
     def read_table(self, name: str, *columns: str) -> list[dict[str, str]]:
         """Empty where the file is gone or damaged. A formula's apostrophe stays."""
@@ -134,5 +132,7 @@ def open_run(name: str, *results: Path) -> tuple[RunFolder, RunRecord]:
     folder = RunFolder(path.parent if path.name == "run.json" else path)
     try:
         return folder, folder.read()
+    except NewerFormatError as error:
+        raise UsageError(f"{folder.path} {error}.", "Upgrade pytest-pynq-harness.") from error
     except (OSError, ValueError) as error:
         raise UsageError(f"{folder.path} has no readable run.json.", "Name another run.") from error
