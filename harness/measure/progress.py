@@ -13,6 +13,7 @@ class Progress(NamedTuple):
     total: int | None = None
     fps: float | None = None
     watts: float | None = None
+    waits_for_a_lock: bool = False
 
 
 OnProgress = Callable[[Progress], None]

@@ -46,7 +46,7 @@ class Accelerator:
 
     def infer(self, images: NDArray[Any], *, batch: int | None = None) -> NDArray[Any]:
         """The board's own outputs for preprocessed images: a row of scores, or the class, each."""
-        count, batch = len(np.atleast_1d(images)), self._settings.batch if batch is None else batch
+        count, batch = len(np.atleast_1d(images)), settings_for(self._settings, batch=batch).batch
 
         def work(flashed: FlashedDesign) -> NDArray[Any]:
             if flashed.batch_time.of(count) < _WORTH_SHOWING_S:
@@ -70,7 +70,9 @@ class Accelerator:
         seconds = self._session.lab.seconds if seconds is None else seconds
         require_seconds("`seconds`", seconds)
         settings = settings_for(self._settings, batch=batch)
-        return measure_and_report(self._session, self._golden, settings, seconds)
+        # A batch that is too large, or a closed board, is refused before it can become a red run.
+        self._use(lambda flashed: flashed.require_room_for(settings.batch))
+        return measure_and_report(self._session, self._golden, settings, float(seconds))
 
     def reflash(self) -> None:
         """Loads the design again, which clears all of its state."""

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Self
 
 from harness.board.connection import CommandResult
+from harness.config.values import require_seconds
 from harness.record.board import BoardIdentity
 from harness.record.text import marked
 from harness.session.accelerator import Accelerator, settings_for
@@ -26,7 +27,7 @@ class Board:
     def open(cls, lab: "Lab", name: str) -> "Board":
         """For `Lab.connect`: a board that belongs to no pytest run."""
         with ExitStack() as cleanup:
-            session = BoardSession(lab, name, RunForEachMeasurement(lab, cleanup))
+            session = BoardSession(lab, name, RunForEachMeasurement(lab, name, cleanup))
             cleanup.callback(session.close)
             board = cls(session)
             board._cleanup = cleanup.pop_all()
@@ -64,6 +65,7 @@ class Board:
 
     def run(self, command: str, *, root: bool = False, timeout_s: float = 60) -> CommandResult:
         """Runs a shell command once. With `root` it also has PYNQ's environment."""
+        require_seconds("`timeout_s`", timeout_s)
         return self._session.run(command, root=root, timeout_s=timeout_s)
 
     def sensors(self) -> dict[str, float]:

@@ -41,7 +41,7 @@ class BoardSession:
             lab.config,
             name,
             lab.lock_timeout,
-            lambda holder: self.show(Progress(f"waiting: held by {holder}")),
+            lambda holder: self.show(Progress(f"waiting: held by {holder}", waits_for_a_lock=True)),
             run.logs.path / name / "console.log",
         )
         self._recovery = Recovery(

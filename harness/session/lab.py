@@ -66,7 +66,9 @@ class Lab:
         self.settings = _assignments(set)
         self.config = LabConfig(Path(boards_file).expanduser().absolute(), self.settings)
         self.labels = dict(split_assignment("--label", each) for each in _assignments(label))
-        self.results_dir = Path(results_dir or self.config.path.parent / "results").absolute()
+        self.results_dir = (
+            Path(results_dir or self.config.path.parent / "results").expanduser().absolute()
+        )
         self.given_dataset, self.images, self.only_images = dataset, images, only_images
         self.seconds, self.lock_timeout = seconds, lock_timeout
         self.series, self.baseline, self.require_baseline = series, baseline, require_baseline

@@ -1,15 +1,17 @@
 """Where a board's findings go: into pytest's run, or into a run for each measurement."""
 
+import logging
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from harness import log
-from harness.errors import HarnessError
+from harness.errors import DesignError, HarnessError, RigError
+from harness.judge.verdict import Verdict
 from harness.measure.progress import Progress
 from harness.record.folder import RunFolder
 from harness.record.result import Retry
@@ -19,6 +21,8 @@ from harness.session.recorder import Destination, Recorder
 
 if TYPE_CHECKING:
     from harness.session.lab import Lab
+
+_log = logging.getLogger(__name__)
 
 
 class Run(Protocol):
@@ -43,15 +47,20 @@ class Run(Protocol):
 
 
 class RunForEachMeasurement:
-    """Outside pytest. What happens between measurements is kept for the next one's record."""
+    """Outside pytest. What happens between measurements is kept for the next one's record.
 
-    def __init__(self, lab: "Lab", cleanup: ExitStack) -> None:
-        self._lab = lab
+    Trouble outside a measurement gets a run of its own, so that its logs outlast the script.
+    """
+
+    def __init__(self, lab: "Lab", board: str, cleanup: ExitStack) -> None:
+        self._lab, self._board = lab, board
         self._recorder: Recorder | None = None
         self._waiting: list[Update] = []
+        self._stored_error: HarnessError | None = None
         self.retries: list[Retry] = []
         self.logs = RunFolder(Path(cleanup.enter_context(tempfile.TemporaryDirectory())))
         cleanup.enter_context(log.written_to(self.logs.path))
+        cleanup.callback(self._store_failures)
 
     def add(self, update: Update) -> None:
         self.retries += update.retries
@@ -62,25 +71,57 @@ class RunForEachMeasurement:
 
     @contextmanager
     def measuring(self, target: Target, seconds: float) -> Iterator[tuple[Destination, Target]]:
+        with self._recording(seconds) as recorder:
+            yield recorder, target._replace(variant="")
+        if recorder.trouble:
+            raise recorder.trouble
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        try:
+            yield
+        except (RigError, DesignError) as error:
+            # A board that was given up raises the same error for all further work.
+            if not self._recorder and error is not self._stored_error:
+                case = Verdict.of_error(error).as_case("board", Target(self._board, None))
+                self.add(Update(tests=[case]))
+                if folder := self._store_failures():
+                    error.add_note(f"The logs are in {folder}.")
+            self._stored_error = error
+            raise
+
+    def show(self, target: Target, progress: Progress, *, simulated: bool) -> None:
+        """A script sees the steps through `logging`. A silent wait would look like a hang."""
+        if progress.waits_for_a_lock:
+            _log.warning("%s: %s", self._board, progress.stage)
+
+    def _store_failures(self) -> Path | None:
+        if any(update.tests for update in self._waiting):
+            # Trouble with storing it must not take the place of the failure itself.
+            with suppress(HarnessError), self._recording(self._lab.seconds) as recorder:
+                return recorder.folder.path
+        return None
+
+    @contextmanager
+    def _recording(self, seconds: float) -> Iterator[Recorder]:
         lab = self._lab
         recorder = Recorder(lab.results_dir, lab.config.path.parent, ["python", *sys.argv[:1]])
         recorder.open(lab, seconds)
         self._recorder, waiting, self._waiting = recorder, self._waiting, []
+        interrupted = False
         try:
             for update in waiting:
                 recorder.add(update)
-            yield recorder, target._replace(variant="")
+            yield recorder
+        except BaseException as error:
+            # An error of ours is in the record as a red test. Anything else broke the run off.
+            interrupted = not isinstance(error, HarnessError)
+            raise
         finally:
             self._recorder, self.retries = None, []
             with suppress(OSError):  # the record reports a full disk
                 shutil.copytree(self.logs.path, recorder.folder.path, dirs_exist_ok=True)
-            # An error of ours is in the record as a red test. Anything else broke the run off.
-            recorder.finish(interrupted=not isinstance(sys.exception(), HarnessError | None))
-        if recorder.trouble:
-            raise recorder.trouble
-
-    def waiting(self) -> AbstractContextManager[object]:
-        return nullcontext()
-
-    def show(self, target: Target, progress: Progress, *, simulated: bool) -> None:
-        """A script sees the steps through `logging`."""
+                for kernel_log in self.logs.path.glob("**/dmesg-*.txt"):
+                    kernel_log.unlink()  # it is of this run's trouble, and not of the next run
+            with log.written_to(recorder.folder.path):
+                recorder.finish(interrupted=interrupted)
