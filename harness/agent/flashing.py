@@ -51,6 +51,17 @@ def load_overlay(bitstream: Path, addresses: dict[str, int]) -> Any:
     return overlay
 
 
+def require_same_bitstream(loaded: Path, planned: Path) -> None:
+    _require_operating()
+    if loaded.read_bytes() != planned.read_bytes():
+        raise AgentError(
+            "design",
+            f"The design's own code loaded {loaded}, which is not the design's `bitstream`.",
+            "Let it load `overlay.bitfile_name`, or the `bitstream` by its file's name. Or copy "
+            "that build to the host, and name it as the `bitstream`.",
+        )
+
+
 def set_clocks(built_for_mhz: dict[str, float]) -> None:
     """Each clock to its frequency, or the nearest that the dividers give below."""
     from pynq import Clocks

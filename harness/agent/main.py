@@ -14,7 +14,7 @@ import traceback
 from pathlib import Path
 from typing import Any, Iterator
 
-from . import buffers, dma_mark, flashing, inventory, sensors, system, uploads
+from . import buffers, dma_mark, flashing, inventory, own_flashes, sensors, system, uploads
 from .drivers.base import Driver
 from .hooks import blaming_user, load_hook
 from .images import ImageStore
@@ -81,17 +81,27 @@ class Agent:
         self._worker = Worker()
         folder = uploads.folder_of(key)
         os.chdir(folder)  # some versions of pynq drop a file into the working directory
+        own_flashes.watch()
         overlay = flashing.load_overlay(folder / plan["bitstream"], plan["addresses"])
         del earlier
         buffers.start_afresh()
         flashing.set_clocks(plan["clocks_mhz"])
+        own_flashes.take()
         if plan["id_register"]:
             _require_id(**plan["id_register"])
         if plan["setup"]:
             setup = load_hook(folder, *plan["setup"])
             with blaming_user("{}:{}".format(*plan["setup"]), folder):
                 setup(overlay)
-        self._driver = _driver(plan["driver"], folder, overlay)
+            _accept_reload(folder, plan)
+        driver = _driver(plan["driver"], folder, overlay)
+        if _accept_reload(folder, plan) and plan["setup"]:
+            raise AgentError(
+                "design",
+                "The driver loaded the overlay again, which undid what `setup` had done.",
+                "Let the driver do that work after it has loaded the overlay, and remove `setup`.",
+            )
+        self._driver = driver
         # Only now are the clocks read back, since the user's code may have set them.
         clocks = flashing.read_clocks(plan["clocks_mhz"])
         self._traces = flashing.flash_traces(list(clocks))
@@ -163,7 +173,29 @@ class Agent:
         try:
             yield self._driver
         finally:
+            if own_flashes.take():
+                self._traces = flashing.flash_traces([])
+                raise AgentError(
+                    "design",
+                    "The driver loaded a bitstream inside infer(), where that is timed, and "
+                    "where neither the bitstream nor its clocks can be checked.",
+                    "Load the overlay in the driver's __init__.",
+                )
             flashing.require_undisturbed(self._traces)
+
+
+def _accept_reload(folder: Path, plan: dict[str, Any]) -> bool:
+    """Returns whether the user's code has loaded the overlay again, which it may do.
+
+    It has to be the bitstream that the results name. pynq's load sets the clocks its own way, which
+    can be faster than the design was built for, so they are set again.
+    """
+    loaded = [flash.bitstream for flash in own_flashes.take() if not flash.is_partial]
+    if not loaded:
+        return False
+    flashing.require_same_bitstream(loaded[-1], folder / plan["bitstream"])
+    flashing.set_clocks(plan["clocks_mhz"])
+    return True
 
 
 def _driver(spec: dict[str, Any], folder: Path, overlay: Any) -> Driver:

@@ -61,7 +61,8 @@ class ProtocolError(Exception):
 class AgentError(Exception):
     """Reaches the host as an `error` message.
 
-    `blame` is "rig", "setup", "design", "intruder" or "unsafe". The host has an error for each.
+    `blame` is "rig", "setup", "design", "hang", "intruder" or "unsafe". The host has an error for
+    each. A hang also says how many `images` its batch had.
     """
 
     def __init__(self, blame: str, cause: str, fix: str) -> None:

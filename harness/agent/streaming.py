@@ -196,14 +196,16 @@ class Stream:
                 self._pass_s = time.monotonic() - self._requested
 
     def _hang(self, batch: Batch) -> HangError:
-        return HangError(
-            "design",
+        error = HangError(
+            "hang",
             f"The accelerator hung: the batch of {batch.images} from image "
             f"{batch.first % self._order.stored} got no full answer in "
             f"{self._order.deadline_s:.3g} s; {self._driver.state()}.",
             "Look for a deadlock, such as a shallow FIFO, or a missing TLAST. "
             "If the design is just that slow, raise its `timeout_s`.",
         )
+        error.fields["images"] = batch.images
+        return error
 
 
 def idle(driver: Driver, seconds: float) -> dict[str, float]:

@@ -33,10 +33,19 @@ class RebootNeededError(RigError):
     """The board takes no flash, because a DMA of an earlier design may still be at work."""
 
 
+class HangError(DesignError):
+    """A batch got no full answer in time."""
+
+    def __init__(self, cause: str, fix: str, images: int = 1) -> None:
+        super().__init__(cause, fix)
+        self.images = images
+
+
 _ERRORS = {
     "rig": RigError,
     "setup": SetupError,
     "design": DesignError,
+    "hang": HangError,
     "intruder": IntruderError,
     "unsafe": RebootNeededError,
 }
@@ -123,7 +132,7 @@ class AgentLink:
         uploader.join(SILENCE_S)
         self.broken = uploader.is_alive()
         if reply.op == "error":
-            raise _ERRORS[reply.fields["blame"]](reply.fields["cause"], reply.fields["fix"])
+            raise _ERRORS[reply.fields.pop("blame")](**reply.fields)
         return reply.fields
 
     def close(self) -> None:

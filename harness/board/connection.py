@@ -16,6 +16,7 @@ from harness.board.ssh.address import Address
 from harness.board.ssh.login import log_in
 from harness.board.ssh.process import RemoteProcess
 from harness.config.board import BoardConfig
+from harness.config.instrument import InstrumentSource
 from harness.designs.build import check_board
 from harness.designs.design import Design
 from harness.designs.stand_in import ZCU104_PART
@@ -77,6 +78,13 @@ class BoardConnection:
         if self._config.simulator.recording:  # a recording leaves the simulated chip as it is
             return self._config.part or ZCU104_PART
         return self._config.part or (self.model.part if self.model else None)
+
+    @property
+    def power_sources(self) -> tuple[str | InstrumentSource, ...]:
+        """A simulated board with another part than the ZCU104's has no sensors to default to."""
+        config = self._config
+        has_no_sensors = self.simulated and not (self.model or config.simulator.recording)
+        return () if has_no_sensors and "power" not in config.model_fields_set else config.power
 
     def try_lock(self, token: str) -> str | None:
         """None once it is ours, until the agent loses its host. Else who holds it.

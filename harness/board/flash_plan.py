@@ -12,6 +12,8 @@ _STEM = "pynq-harness"
 def files_to_upload(design: Design) -> dict[str, bytes]:
     files = {f"{_STEM}.bit": design.bitstream.content, f"{_STEM}.hwh": design.handoff.content}
     files |= {weights_file(name): content for name, content in design.weights.items()}
+    if design.hooks.xclbin:
+        files[f"{_STEM}.xclbin"] = design.hooks.xclbin
     return files | design.hooks.files
 
 
@@ -30,6 +32,7 @@ def flash_plan(design: Design) -> dict[str, Any]:
         "driver": {
             "class": design.kind.agent_driver,
             "hook": design.hooks.driver,
+            "uploaded_stem": _STEM,
             "input_bytes": design.input.frame_bytes,
             "output_bytes": design.output.frame_bytes,
             "reach": design.dmas[0].reach if design.dmas else (),

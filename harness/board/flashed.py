@@ -16,6 +16,7 @@ from harness.cache import content_key
 from harness.designs.design import Design
 from harness.designs.host_side import require_fit
 from harness.errors import UsageError
+from harness.record.rehearsal import RehearsalGap
 
 _CHUNK_BYTES = 256 << 10
 _FLASH_PATIENCE_S = 120
@@ -61,6 +62,14 @@ class FlashedDesign:
 
     def __repr__(self) -> str:
         return f"<Accelerator {self.board.name}/{self.design.name}>"
+
+    @property
+    def rehearsal_gap(self) -> RehearsalGap | None:
+        """It is read anew each time, since a driver may be replaced at any of its batches."""
+        if self.board.read_file(f"{SIMULATOR_FOLDER}/register_model") != "none":
+            return None
+        reason = self.board.read_file(f"{SIMULATOR_FOLDER}/driver_replaced")
+        return RehearsalGap(driver_replaced=reason or None)
 
     def infer(
         self,

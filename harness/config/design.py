@@ -40,7 +40,7 @@ class KindEntry(NamedTuple):
 
 
 KINDS = {
-    "finn": KindEntry("finn:Finn", ("package", "folding")),
+    "finn": KindEntry("finn:Finn", ("package", "bitstream", "folding")),
     "axi-dma": KindEntry("axi_dma:AxiDma", ("bitstream", "stream", "style")),
     "python": KindEntry("python:Python", ("bitstream", "stream", "driver"), required=("driver",)),
 }
@@ -48,9 +48,13 @@ KINDS = {
 Style = Literal["paper", "fast"]
 
 
+def _one_or_more(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
 class StreamConfig(Table):
-    dma: str | None = None
-    """Needed only where the design has more than one."""
+    dma: Annotated[tuple[str, ...], BeforeValidator(_one_or_more), Field(max_length=2)] = ()
+    """One DMA, or the sending and then the receiving one. It is needed where there is a choice."""
     layout: Literal["hwc", "chw"] = "hwc"
     input: str = "UINT8"
     output: str = "INT16"
@@ -127,10 +131,6 @@ def _time_zone(name: str) -> str:
         raise ValueError('should be a time zone, such as "UTC" or "Europe/Berlin"') from error
 
 
-def _one_or_more(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
 class DesignConfig(Table):
     kind: Annotated[str, AfterValidator(_known_kind)]
 
@@ -181,6 +181,8 @@ class DesignConfig(Table):
         for key in own.required:
             if getattr(self, key) is None:
                 raise ValueError(f'is of the kind "{self.kind}", which needs a `{key}`')
+        if "package" in own.keys and self.bitstream and not self.package:
+            raise ValueError("has a `bitstream`, which needs the `package` that it is one of")
         if self.model is None and self.golden is None:
             raise ValueError("needs a `model` or a `golden` to compare the board's answers with")
         if self.style and self.model is None:

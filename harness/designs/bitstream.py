@@ -11,6 +11,7 @@ from harness.userfiles import refuse_lfs_pointer
 
 PREAMBLE = bytes.fromhex("0009 0ff00ff00ff00ff000 0001")
 SYNC_WORD = bytes.fromhex("aa995566")
+_XCLBIN_MAGIC = b"xclbin2"
 STAND_IN_DESIGN = "pynq_harness_stand_in"
 DATE_FORMAT = "%Y/%m/%d %H:%M:%S"
 
@@ -39,6 +40,8 @@ def parse_bitstream(label: str, content: bytes) -> Bitstream:
             "Use the .bit as Vivado wrote it, and copy it again once the build has finished.",
         )
 
+    if content.startswith(_XCLBIN_MAGIC):
+        raise xclbin_refusal(label)
     if not content.startswith(PREAMBLE):
         raise refuse("does not start with a .bit header")
     fields, at = [], len(PREAMBLE)
@@ -57,6 +60,14 @@ def parse_bitstream(label: str, content: bytes) -> Bitstream:
         raise refuse(f"has {len(content) - at - 5:,} bytes of data, and its header says {length:,}")
     design, digest = fields[0].partition(";")[0], hashlib.sha256(content).hexdigest()
     return Bitstream(label, content, design, fields[1], built, digest)
+
+
+def xclbin_refusal(label: str) -> UsageError:
+    return UsageError(
+        f"{label} is an .xclbin, and the harness flashes a .bit with its .hwh.",
+        "Name the .bit of the same build for a Zynq board. For a DPU or Vitis kernels, use "
+        'kind = "python" and leave the .xclbin beside the .bit. Alveo cards cannot be tested.',
+    )
 
 
 def same_part(left: str, right: str) -> bool:

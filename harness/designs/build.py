@@ -26,7 +26,7 @@ def read_bitstream_and_handoff(path: Path, problems: Problems) -> BuildFiles:
     if beside.exists():
         with problems.gathering():
             build.handoff = parse_handoff(str(beside), read_user_file(beside, "hand-off file"))
-    elif path.exists():
+    elif path.exists() and path.suffix != ".xclbin":
         problems.add(
             f"{path} has no {beside.name} beside it.",
             "Copy the .hwh from the build's hw_handoff folder, under the .bit's name.",

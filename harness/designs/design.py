@@ -92,6 +92,8 @@ class Design:
         named = self.kind.build_path is not None
         contents = {"hwh": self.handoff.content, **self.hooks.files}
         contents |= {f"weights {name}": content for name, content in self.weights.items()}
+        if self.hooks.xclbin:
+            contents["xclbin"] = self.hooks.xclbin
         hashes = {"bitstream": self.bitstream.sha256}
         hashes |= {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
         if self.golden.model:

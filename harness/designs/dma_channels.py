@@ -47,14 +47,17 @@ class DmaChannel:
             return self._word_bytes * self._setting(f"c_{self.direction}_burst_size", 16)
         return self.length_mask
 
+    @property
+    def reach(self) -> Reach:
+        return self._addressable(self.direction)
+
     def driver_plan(self) -> dict[str, Any]:
         return {
             "name": self.dma.name,
             "window": self.dma.window,
             "scatter_gather": self.has_scatter_gather,
             "largest_transfer": self.largest_transfer,
-            "reach": self._reach(self.direction),
-            "descriptor_reach": self._reach("sg"),
+            "descriptor_reach": self._addressable("sg"),
         }
 
     def require_drivable(self) -> None:
@@ -69,7 +72,7 @@ class DmaChannel:
                 "Build it without one of the two.",
             )
         for port in (self.direction, "sg") if self.has_scatter_gather else (self.direction,):
-            if self.dma.reach and not self._reach(port):
+            if self.dma.reach and not self._mapped(port):
                 raise UsageError(
                     f"The port M_AXI_{port.upper()} of {self.dma.name} reaches no memory.",
                     "Connect it to an HP port, and map the DDR for it in Vivado's address editor.",
@@ -79,10 +82,17 @@ class DmaChannel:
     def _word_bytes(self) -> int:
         return self._setting(f"c_m_axi_{self.direction}_data_width", 32) // 8
 
-    def _reach(self, port: str) -> Reach:
+    def _addressable(self, port: str) -> Reach:
+        """What is mapped for the port, as far as the DMA's address bits go."""
+        highest = (1 << self.address_bits) - 1
+        spans = self._mapped(port) or ((0, highest),)
+        return tuple((first, min(last, highest)) for first, last in spans)
+
+    def _mapped(self, port: str) -> Reach:
         """A DMA that was built with a single memory interface has one map for its data."""
         ports = self.dma.master_ports
-        return ports.get(f"M_AXI_{port.upper()}") or ports.get("M_AXI") or ports.get("", ())
+        shared = () if port == "sg" else ports.get("M_AXI")
+        return ports.get(f"M_AXI_{port.upper()}") or shared or ports.get("", ())
 
     def _setting(self, name: str, default: int) -> int:
         text = self.dma.parameters.get(name, str(default))
@@ -96,7 +106,7 @@ class DmaChannel:
 
 def find_channels(handoff: Handoff, named: tuple[str, ...]) -> tuple[DmaChannel, DmaChannel]:
     """`named` is `stream.dma`: no DMA, one, or the sending and then the receiving one."""
-    every = [ip for ip in handoff.ips.values() if ip.type == "axi_dma"]
+    every = _axi_dmas(handoff)
     chosen = [handoff.ip(name, "`stream.dma`") for name in named]
     if stranger := next((ip for ip in chosen if ip not in every), None):
         raise UsageError(
@@ -124,6 +134,14 @@ def find_channels(handoff: Handoff, named: tuple[str, ...]) -> tuple[DmaChannel,
         '`stream.dma`, or both with `stream.dma = ["sender", "receiver"]`. For several inputs '
         f"or outputs, {_OWN_DRIVER}.",
     )
+
+
+def two_way_dmas(handoff: Handoff) -> list[Ip]:
+    return _having("mm2s", _having("s2mm", _axi_dmas(handoff)))
+
+
+def _axi_dmas(handoff: Handoff) -> list[Ip]:
+    return [ip for ip in handoff.ips.values() if ip.type == "axi_dma"]
 
 
 def _having(direction: Direction, dmas: list[Ip]) -> list[Ip]:

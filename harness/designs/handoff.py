@@ -10,6 +10,17 @@ from harness.userfiles import refuse_lfs_pointer
 
 PROCESSORS = ("zynq_ultra_ps_e", "processing_system7")
 _FABRIC_CLOCK = re.compile(r"(?:pl_clk|FCLK_CLK)([0-3])")
+# For each HP port: the parameter that says whether it is used, and the one with its width.
+_HP_PORTS = {
+    **{f"S_AXI_HP{n}": (f"pcw_use_s_axi_hp{n}", f"pcw_s_axi_hp{n}_data_width") for n in range(4)},
+    **{
+        f"S_AXI_{name}_FPD": (f"psu__use__s_axi_gp{n}", f"c_saxigp{n}_data_width")
+        for n, name in enumerate(("HPC0", "HPC1", "HP0", "HP1", "HP2", "HP3"))
+    },
+}
+
+Reach = tuple[tuple[int, int], ...]
+"""The first and last address of each memory range that a master can address."""
 
 
 class AddressRange(NamedTuple):
@@ -28,8 +39,12 @@ class Ip:
     """Where the processor finds each of its slave interfaces."""
     stream_bits: dict[str, int]
     """The width of each tdata port: "in" and "out", as the IP sees them."""
-    reach: tuple[tuple[int, int], ...]
-    """The first and last address of each memory range that it can master."""
+    master_ports: dict[str, Reach]
+    """By the name of each of its master interfaces."""
+    register_fields: frozenset[str]
+    """With names in lower case. It is empty where the .hwh does not describe the registers."""
+    is_from_the_catalogue: bool
+    """It ships with Vivado, and so is neither the user's HLS nor their RTL."""
     clock: str | None
     """The net of its clock."""
     clock_mhz: float | None
@@ -37,6 +52,11 @@ class Ip:
     @property
     def window(self) -> AddressRange:
         return next(iter(self.windows.values()))
+
+    @property
+    def reach(self) -> Reach:
+        """What any of its master interfaces can address."""
+        return tuple(sorted({span for reach in self.master_ports.values() for span in reach}))
 
 
 @dataclass(frozen=True)
@@ -49,6 +69,8 @@ class Handoff:
     clock_nets: dict[str, str]
     ips: dict[str, Ip]
     """Those that the processor can address."""
+    hp_port_bits: dict[str, int]
+    """The width of each of the processor's HP ports that the design uses."""
 
     def ip(self, name: str, wanted_by: str = "The design") -> Ip:
         """Finds an IP by its path, or by its own name where no other IP has that."""
@@ -84,6 +106,7 @@ def parse_handoff(label: str, content: bytes) -> Handoff:
             clocks_mhz={name: _megahertz(port) for name, port in clocks.items()},
             clock_nets={port.get("SIGNAME", name): name for name, port in clocks.items()},
             ips={ip.name: ip for ip in ips if ip.windows},
+            hp_port_bits=_hp_port_bits(_parameters(processor)),
         )
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise UsageError(f"{label} is cut short or damaged: {error}.", fix) from error
@@ -101,10 +124,7 @@ def _ip(module: ElementTree.Element, processor: ElementTree.Element) -> Ip:
     return Ip(
         name=module.get("FULLNAME", instance).lstrip("/"),
         type=module.get("MODTYPE", ""),
-        parameters={
-            parameter.attrib["NAME"].lower(): parameter.get("VALUE", "")
-            for parameter in module.findall("PARAMETERS/PARAMETER")
-        },
+        parameters=_parameters(module),
         windows={
             span.get("SLAVEBUSINTERFACE", ""): AddressRange(low, high - low + 1)
             for span in processor.iter("MEMRANGE")
@@ -115,10 +135,38 @@ def _ip(module: ElementTree.Element, processor: ElementTree.Element) -> Ip:
             "in" if port.get("DIR") == "I" else "out": int(port.get("LEFT", 0)) + 1
             for port in streams
         },
-        reach=tuple(sorted({_bounds(span) for span in module.iter("MEMRANGE")})),
+        master_ports=_master_ports(module),
+        register_fields=frozenset(
+            element.get("NAME", "").lower()
+            for element in (*module.iter("REGISTER"), *module.iter("FIELD"))
+        ),
+        is_from_the_catalogue=module.get("VLNV", "").startswith("xilinx.com:ip:"),
         clock=None if clock is None else clock.get("SIGNAME"),
         clock_mhz=None if clock is None else _megahertz(clock),
     )
+
+
+def _parameters(module: ElementTree.Element) -> dict[str, str]:
+    return {
+        parameter.attrib["NAME"].lower(): parameter.get("VALUE", "")
+        for parameter in module.findall("PARAMETERS/PARAMETER")
+    }
+
+
+def _hp_port_bits(parameters: dict[str, str]) -> dict[str, int]:
+    return {
+        port: int(parameters[width])
+        for port, (is_used, width) in _HP_PORTS.items()
+        if width in parameters and parameters.get(is_used) != "0"
+    }
+
+
+def _master_ports(module: ElementTree.Element) -> dict[str, Reach]:
+    ports: dict[str, Reach] = {}
+    for span in module.iter("MEMRANGE"):
+        name = span.get("MASTERBUSINTERFACE", "")
+        ports[name] = (*ports.get(name, ()), _bounds(span))
+    return ports
 
 
 def _bounds(span: ElementTree.Element) -> tuple[int, int]:

@@ -18,6 +18,8 @@ class HookFiles:
     """By their paths on the board, where they lie towards each other as they do here."""
     setup: tuple[str, str] | None
     driver: tuple[str, str] | None
+    xclbin: bytes | None
+    """The one beside the bitstream of a design with a `driver`. pynq loads it with the .bit."""
 
 
 def read_hook_files(config: DesignConfig) -> HookFiles:
@@ -33,9 +35,15 @@ def read_hook_files(config: DesignConfig) -> HookFiles:
     setup, driver = (
         hook and (on_board(hook.file), hook.name) for hook in (config.setup, config.driver)
     )
-    return HookFiles(
-        {on_board(path): read_user_file(path, "file") for path in paths}, setup, driver
-    )
+    files = {on_board(path): read_user_file(path, "file") for path in paths}
+    return HookFiles(files, setup, driver, _xclbin(config))
+
+
+def _xclbin(config: DesignConfig) -> bytes | None:
+    if not (config.driver and config.bitstream):
+        return None
+    path = config.bitstream.with_suffix(".xclbin")
+    return read_user_file(path, "file") if path.exists() else None
 
 
 def _require_defined(hook: Hook) -> None:

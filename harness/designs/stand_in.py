@@ -27,18 +27,25 @@ class Block:
 
 
 def axi_dma(
-    input_bits: int, output_bits: int, *, name: str | None = None, length_bits: int = 26
+    input_bits: int | None,
+    output_bits: int | None,
+    *,
+    name: str | None = None,
+    length_bits: int = 26,
+    **parameters: int,
 ) -> Block:
-    parameters = {
+    """A width of None leaves that channel out. The `parameters` replace those of simple mode."""
+    usual = {
         "c_include_sg": 0,
-        "c_include_mm2s": 1,
-        "c_include_s2mm": 1,
+        "c_include_mm2s": int(input_bits is not None),
+        "c_include_s2mm": int(output_bits is not None),
         "c_sg_length_width": length_bits,
         "c_m_axi_mm2s_data_width": 64,
         "c_m_axi_s2mm_data_width": 64,
     }
-    streams = {"m_axis_mm2s_tdata": input_bits, "s_axis_s2mm_tdata": output_bits}
-    return Block(name or "axi_dma_0", "axi_dma", streams, parameters, (_LOW_DDR,))
+    ports = {"m_axis_mm2s_tdata": input_bits, "s_axis_s2mm_tdata": output_bits}
+    streams = {port: bits for port, bits in ports.items() if bits is not None}
+    return Block(name or "axi_dma_0", "axi_dma", streams, usual | parameters, (_LOW_DDR,))
 
 
 def finn_dmas(input_bits: int, output_bits: int) -> list[Block]:

@@ -48,7 +48,7 @@ def _unstarted_cores(design: Design) -> list[Suspect]:
 def _may_need_a_start(ip: Ip) -> bool:
     """Older tools list no registers. Then any core may, unless it is from Vivado's catalogue."""
     if ip.register_fields:
-        return "ap_start" in ip.register_fields
+        return not ip.register_fields.isdisjoint({"ap_start", "ap_ctrl"})
     return not ip.is_from_the_catalogue
 
 

@@ -129,5 +129,5 @@ def meters_of(lab: LabConfig, board: BoardConnection, simulated: Mapping[str, st
         InstrumentMeter(board, source, open_instrument(lab, source.instrument, simulated))
         if isinstance(source, InstrumentSource)
         else OnboardMeter(board)
-        for source in lab.board(board.name).power
+        for source in board.power_sources
     ]

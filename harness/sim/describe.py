@@ -24,11 +24,6 @@ KnownAnswers = Callable[[], tuple[NDArray[Any], Answers]]
 
 def require_simulable(design: Design, boards: Iterable[BoardConfig] = ()) -> None:
     simulation = design.config.simulation
-    if design.interface is None and simulation.on_write is None:
-        raise UsageError(
-            f"Design {design.name} has no AXI DMA, so a simulated board cannot know its interface.",
-            "Describe its registers with `simulation.on_write`, or run it on a real board.",
-        )
     for hook in filter(None, (simulation.compute, simulation.on_write)):
         UserFunction(hook)
     for board in boards:

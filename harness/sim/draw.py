@@ -9,6 +9,7 @@ from collections import deque
 import numpy as np
 
 IDLE_W = 13.8
+UNKNOWN_IDLE_W = 5.0  # assumed for a board that has no sensor to say
 BUSY_RISE_W = 0.8  # at 100 MHz
 BURST_W = 3.0
 _BURST_EDGES_S = np.cumsum([0, *np.random.RandomState(0).uniform(0.5, 2, 64)])

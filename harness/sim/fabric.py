@@ -87,6 +87,11 @@ class Fabric:
         return self._last_due - latency
 
     @property
+    def ends_each_image(self) -> bool:
+        """It sets TLAST after each answer. Else it does so where its input had one."""
+        return self._tlast == "image"
+
+    @property
     def backed_up(self) -> bool:
         """More answers wait than the pipeline holds, so without a receiver the input stalls."""
         waiting = sum(burst.size - burst.taken for burst in self._bursts)
@@ -100,7 +105,7 @@ class Fabric:
         frame, parts, saw_tlast, due = self._spec.output.frame_bytes, [], False, since
         for burst in self._bursts:
             packet_end = burst.size
-            if heeds_tlast and self._tlast == "image":
+            if heeds_tlast and self.ends_each_image:
                 packet_end = (burst.taken // frame + 1) * frame
             end = min(packet_end, burst.taken + capacity)
             capacity -= end - burst.taken

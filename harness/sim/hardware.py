@@ -195,7 +195,17 @@ class Hardware:
         replace_file(self._status / "fabric_kind", f"{logic.kind if logic else 'empty'}\n")
         cycles = spec.timing.interval if spec and spec.keeps_its_timing and spec.timing else ""
         replace_file(self._status / "cycles_per_image", f"{cycles}\n")
+        model = "none" if spec and not spec.has_register_model else ""
+        replace_file(self._status / "register_model", f"{model}\n")
+        replace_file(self._status / "driver_replaced", "\n")
         replace_file(state, "operating\n")
+
+    def _on_replace_driver(self, _process: _Process, _payload: bytes, reason: str) -> None:
+        replace_file(self._status / "driver_replaced", f"{reason}\n")
+
+    def _on_answer(self, _process: _Process, payload: bytes) -> bytes:
+        """In place of a user's driver that needs what the simulator has no model of."""
+        return self._loaded().answer(payload)
 
     def _unload(self) -> None:
         if self._design:

@@ -10,7 +10,7 @@ from harness.config.board import Fault
 from harness.designs.handoff import AddressRange, Ip
 from harness.designs.kinds.axi_dma import AxiDmaInterface
 from harness.designs.kinds.finn import FinnInterface
-from harness.sim.axi_dma import AxiDma
+from harness.sim.axi_dma import axi_dmas
 from harness.sim.ddr import Ddr
 from harness.sim.fabric import Fabric, FabricEvents
 from harness.sim.faults import with_faults
@@ -39,7 +39,8 @@ class LoadedDesign:
         self._words = {window: np.zeros(window.size // 4, np.uint32) for window, _ in self._windows}
         self._memory: Memory = {ip.name: self._words[ip.window] for _, ip in self._windows}
         self.logic = Logic(spec, faults, self._memory)
-        self.fabric = Fabric(spec, with_faults(self._answer, spec, faults), events)
+        self.answer = with_faults(self._answer, spec, faults)
+        self.fabric = Fabric(spec, self.answer, events)
         self._weight_dmas: list[WeightDma] = []
         self.shutdown_managers = {
             ip.name: ShutdownManager() for _, ip in self._windows if ip.type in SHUTDOWN_MANAGERS
@@ -83,7 +84,7 @@ class LoadedDesign:
         """The model of each DMA's registers, by the DMA's name."""
         spec, interface = self._spec, self._spec.interface
         if isinstance(interface, AxiDmaInterface):
-            return {interface.dma.name: AxiDma(ddr, self.fabric, interface)}
+            return axi_dmas(ddr, self.fabric, interface.send, interface.receive)
         if not isinstance(interface, FinnInterface):
             return {}
         output = OutputDma(ddr, self.fabric, spec.output.frame_bytes)

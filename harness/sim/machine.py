@@ -22,7 +22,7 @@ class Machine:
         self, root: Path, board: BoardConfig, password: str, *, sudo_asks: bool, port: int
     ):
         self._root = root
-        build_rootfs(root, board.simulator, password if sudo_asks else None)
+        build_rootfs(root, board, password if sudo_asks else None)
         if "disk-full" in board.faults:
             (root / "lib/firmware/pynq-harness.bin").symlink_to("/dev/full")
         self._once = {"link-drop", "frozen"} & set(board.faults)

@@ -12,7 +12,7 @@ import uuid
 from pathlib import Path
 
 from harness.agent.protocol import SIMULATOR_FOLDER
-from harness.config.board import SimulatorConfig
+from harness.config.board import BoardConfig
 from harness.config.recording import Recording
 from harness.sim.zcu104 import recording_of
 
@@ -59,8 +59,8 @@ _PYTHON = 'HARNESS_SYSROOT="$root" TMPDIR="$root/tmp" PYTHONPATH={path} exec {py
 _REFUSAL = 'echo "${0##*/}: not on a simulated board, where it would act on the host" >&2; exit 1\n'
 
 
-def build_rootfs(root: Path, config: SimulatorConfig, sudo_password: str | None) -> None:
-    link_mb_s = config.link_mb_s
+def build_rootfs(root: Path, board: BoardConfig, sudo_password: str | None) -> None:
+    link_mb_s = board.simulator.link_mb_s
     venv = "usr/local/share/pynq-venv/bin"
     python = shlex.quote(sys.executable)
     commands = {
@@ -76,7 +76,7 @@ def build_rootfs(root: Path, config: SimulatorConfig, sudo_password: str | None)
         **{f"usr/bin/{name}": _REFUSAL for name in ("shutdown", "poweroff", "halt", "systemctl")},
     }
     files = {
-        **_identity_files(recording_of(config)),
+        **_identity_files(recording_of(board)),
         "etc/profile": 'for script in "$root"/etc/profile.d/*.sh; do . "$script"; done\n',
         "etc/profile.d/link.sh": f"export HARNESS_LINK_MB_S={link_mb_s or ''}\n",
         "etc/profile.d/motd.sh": "echo 'Welcome to a simulated PYNQ board'\n",

@@ -11,7 +11,7 @@ from harness.board.model import Rail, read_model, shipped_models
 from harness.config.board import BoardConfig
 from harness.config.recording import Chip
 from harness.sim.board_clock import BoardClock
-from harness.sim.draw import IDLE_W, Draw
+from harness.sim.draw import UNKNOWN_IDLE_W, Draw
 from harness.sim.rootfs import replace_file
 from harness.sim.sysfs import add_hwmon, add_iio
 from harness.sim.zcu104 import REGULATOR_EFFICIENCY, recording_of
@@ -38,7 +38,7 @@ class Sensors:
     def __init__(self, root: Path, clock: BoardClock, draw: Draw, board: BoardConfig) -> None:
         self._clock, self._draw, self._faults = clock, draw, board.faults
         self._random = random.Random(0)
-        recording = recording_of(board.simulator)
+        recording = recording_of(board)
         hwmon = {add_hwmon(root, n, chip): chip for n, chip in enumerate(recording.hwmon)}
         iio = {add_iio(root, n, chip): chip for n, chip in enumerate(recording.iio)}
 
@@ -49,7 +49,7 @@ class Sensors:
         cores = (model.rails[_CORE_RAIL] for model in models if _CORE_RAIL in model.rails)
         self._core = {f: w for f, w in _idle_watts(hwmon, cores).items() if f not in self._main}
         self._thermometers = _thermometers(iio)
-        self.idle_w = max(self._main.values(), default=IDLE_W)
+        self.idle_w = max(self._main.values(), default=UNKNOWN_IDLE_W)
         """What a supply that feeds the board should read."""
 
         if "missing-sensor" in self._faults:

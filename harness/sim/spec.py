@@ -56,6 +56,10 @@ class FabricSpec:
     """Which of the processor's clocks drives the accelerator, and by what factor."""
 
     @property
+    def has_register_model(self) -> bool:
+        return self.interface is not None or self.config.simulation.on_write is not None
+
+    @property
     def keeps_its_timing(self) -> bool:
         """False for Verilator, which is far slower, and for `on_write`, which answers at once."""
         return self.interface is not None and not isinstance(self.logic, CompiledRtl)

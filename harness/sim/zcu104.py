@@ -7,8 +7,10 @@ files exist follows Linux's drivers/hwmon/pmbus, and the output of `sensors` on 
 
 from typing import NamedTuple
 
-from harness.config.board import SimulatorConfig
+from harness.config.board import BoardConfig
 from harness.config.recording import Chip, Recording, Versions, read_recording
+from harness.designs.bitstream import same_part
+from harness.designs.stand_in import ZCU104_PART
 from harness.sim.draw import IDLE_W
 
 REGULATOR_EFFICIENCY = 0.85
@@ -42,15 +44,19 @@ _PS_CELSIUS, _PL_CELSIUS = 41.0, 42.0
 _AMS_OFFSET, _AMS_SCALE = -36058, 7.771514892
 
 
-def recording_of(config: SimulatorConfig) -> Recording:
+def recording_of(board: BoardConfig) -> Recording:
+    """A board with another part has no sensors, since nothing is known of them."""
+    config, versions = board.simulator, Versions(kernel="simulated", image="Simulated PYNQ image")
     if config.recording:
         return read_recording(config.recording)
+    if board.part and not same_part(board.part, ZCU104_PART):
+        return Recording(format=1, board=f"{board.part} board", versions=versions, hwmon=(), iio=())
     is_mainline = config.kernel == "mainline"
     regulators = [_irps5401(address, is_mainline=is_mainline) for address in _REGULATORS]
     return Recording(
         format=1,
         board="ZCU104",
-        versions=Versions(kernel="simulated", image="Simulated PYNQ image"),
+        versions=versions,
         hwmon=(*regulators, _ina226(is_mainline=is_mainline)),
         iio=(_die_monitor(is_mainline=is_mainline),),
     )

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from harness.config.board import SimulatorConfig
+from harness.config.board import BoardConfig
 from harness.sim.zcu104 import recording_of
 from tests.support.labs import LabFolder
 from tests.support.paths import needs_shared
@@ -77,7 +77,10 @@ def test_the_simulators_own_regulators_have_the_real_power_files(kernel):
             if name.startswith("power")
         }
 
-    own = {chip.address: chip for chip in recording_of(SimulatorConfig(kernel=kernel)).hwmon}
+    own = {
+        chip.address: chip
+        for chip in recording_of(BoardConfig(simulated=True, simulator={"kernel": kernel})).hwmon
+    }
     for real in sample_regulators(is_mainline=kernel == "mainline"):
         assert power_files(own[real["address"]].model_dump()) == power_files(real)
 

@@ -20,7 +20,7 @@ from .descriptors import WIDEST_BUS_BYTES, Packets
 class AxiDmaDriver(BufferedDriver):
     """A batch is one packet in each direction, or with `tlast = "image"` one for each image."""
 
-    def __init__(self, spec: dict[str, Any]) -> None:
+    def __init__(self, spec: dict[str, Any], _folder: object, _overlay: Any) -> None:
         self._send = open_channel(spec["send"], SEND)
         self._receive = open_channel(spec["receive"], RECEIVE)
         sides = [(self._send, spec["input_bytes"]), (self._receive, spec["output_bytes"])]

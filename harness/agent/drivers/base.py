@@ -72,7 +72,8 @@ class BufferedDriver:
             -(-size // row_alignment) * row_alignment
             for size in (self.input_bytes, self.output_bytes)
         )
-        self.reach = spec["reach"]
+        self._input_reach = spec["reach"]
+        self._output_reach = spec.get("output_reach", self._input_reach)
         # CmaFree says little, since the page cache borrows from the pool and gives back on demand.
         # The pool may be in pieces, so the inputs take a quarter of it at most, as do the outputs.
         pool = memory_bytes("CmaTotal") or 4 * _MOST_INPUT_BYTES
@@ -96,7 +97,7 @@ class BufferedDriver:
                     self.inputs, self.outputs = self._allocate_pairs(batch)
         with suppress(AgentError):  # with fewer slots, the loops just have fewer images
             while len(self.inputs) < min(slots, self._room // size):
-                self.inputs.append(allocate(size, self.reach))
+                self.inputs.append(allocate(size, self._input_reach))
         return min(slots, len(self.inputs))
 
     def load(self, slot: int, images: bytes) -> None:
@@ -124,8 +125,8 @@ class BufferedDriver:
         return 1, self._allocate_pairs(1)
 
     def _allocate_pairs(self, batch: int) -> tuple[list[Any], list[Any]]:
-        inputs = [allocate(batch * self.input_row, self.reach) for _ in range(2)]
-        return inputs, [allocate(batch * self.output_row, self.reach) for _ in range(2)]
+        inputs = [allocate(batch * self.input_row, self._input_reach) for _ in range(2)]
+        return inputs, [allocate(batch * self.output_row, self._output_reach) for _ in range(2)]
 
     def _answers(self, batch: Batch) -> Any:
         return self.outputs[batch.side][: batch.images * self.output_row]

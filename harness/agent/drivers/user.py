@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import importlib
+import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..hooks import blaming_user, load_hook
+from ..protocol import SIMULATOR_FOLDER
 from ..schedule import Batch
+from ..system import read_text
 from .base import Progress
 
 _LARGEST_BATCH_BYTES = 8 << 20
@@ -21,11 +25,24 @@ class UserDriver:
     def __init__(self, spec: dict[str, Any], folder: Path, overlay: Any) -> None:
         self._spec, self._folder = spec, folder
         self._label = "{}:{}".format(*spec["hook"])
-        driver_class = load_hook(folder, *spec["hook"])
+        if spec["own_stem"]:
+            _link_build(
+                folder / spec["uploaded_stem"], (folder / spec["hook"][0]).parent, spec["own_stem"]
+            )
         self.input_bytes = spec["input_bytes"]
         fitting = max(1, _LARGEST_BATCH_BYTES // self.input_bytes)
+
+        def make_driver() -> Any:
+            driver_class = load_hook(folder, *spec["hook"])
+            with blaming_user(self._label, folder):
+                return driver_class(overlay)
+
+        if read_text(f"{SIMULATOR_FOLDER}/register_model") == "none":
+            rehearsal = importlib.import_module("simulated_board.rehearsal")
+            self._driver = rehearsal.RehearsedDriver(make_driver, spec["output_type"])
+        else:
+            self._driver = make_driver()
         with blaming_user(self._label, folder):
-            self._driver = driver_class(overlay)
             self.largest_batch = max(
                 1, min(fitting, int(getattr(self._driver, "max_batch", fitting)))
             )
@@ -76,3 +93,14 @@ class UserDriver:
                 f"infer() returned values that the stream's output, {typed.dtype}, lacks"
             )
         return bytes(typed.tobytes())
+
+
+def _link_build(uploaded: Path, folder: Path, stem: str) -> None:
+    """A driver that loads the overlay itself finds the build beside it, under the user's name.
+
+    The name matters to a DPU, whose runtime looks for dpu.xclbin.
+    """
+    for suffix in (".bit", ".hwh", ".xclbin"):
+        source, link = uploaded.with_suffix(suffix), folder / f"{stem}{suffix}"
+        if source.exists() and not link.exists():
+            os.link(source, link)

@@ -1,31 +1,29 @@
-"""The kind "axi-dma": any accelerator whose two streams pass through one Xilinx AXI DMA."""
+"""The kind "axi-dma": any accelerator whose two streams pass through Xilinx's AXI DMA."""
 
 import math
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from harness.config.design import StreamConfig
-from harness.designs.handoff import Handoff, Ip
+from harness.designs.dma_channels import DmaChannel, find_channels, two_way_dmas
+from harness.designs.handoff import Handoff
 from harness.designs.kinds.base import DmaInterface, Formats, Kind
 from harness.designs.packing import DataType, StreamFormat
 from harness.errors import Problems, UsageError
 
 
+@dataclass(frozen=True)
 class AxiDmaInterface(DmaInterface):
-    @property
-    def dma(self) -> Ip:
-        return self.dmas[0]
+    send: DmaChannel = field(kw_only=True)
+    receive: DmaChannel = field(kw_only=True)
 
-    @property
-    def largest_transfer(self) -> int:
-        parameters = self.dma.parameters
-        if parameters.get("c_micro_dma") == "1":  # one burst is all that it can do
-            return min(
-                int(parameters[f"c_m_axi_{way}_data_width"])
-                // 8
-                * int(parameters[f"c_{way}_burst_size"])
-                for way in ("mm2s", "s2mm")
-            )
-        return (1 << int(parameters.get("c_sg_length_width", 14))) - 1
+    @classmethod
+    def find(cls, handoff: Handoff, named: tuple[str, ...]) -> Self:
+        send, receive = find_channels(handoff, named)
+        send.require_drivable()
+        receive.require_drivable()
+        dmas = (send.dma,) if send.dma is receive.dma else (send.dma, receive.dma)
+        return cls(dmas, send=send, receive=receive)
 
 
 class AxiDma(Kind[AxiDmaInterface]):
@@ -36,24 +34,11 @@ class AxiDma(Kind[AxiDmaInterface]):
         return self.build_path is None
 
     def find_interface(self, handoff: Handoff, problems: Problems) -> AxiDmaInterface:
-        stream = self.config.stream
-        dmas = two_way_dmas(handoff)
-        if stream.dma:
-            dmas = [dma for dma in dmas if dma is handoff.ip(stream.dma, "`stream.dma`")]
-        if len(dmas) != 1:
-            usable = ", ".join(dma.name for dma in two_way_dmas(handoff))
-            raise UsageError(
-                f"`stream.dma` is {stream.dma or 'not set'}; the AXI DMAs with a send and a "
-                f"receive channel in {handoff.label} are: {usable or 'none'}.",
-                'Name one of them, or drive the design with a class of your own: kind = "python".',
-            )
-        if dmas[0].parameters.get("c_include_sg") == "1":
-            raise UsageError(
-                f"{dmas[0].name} is built for scatter-gather, and the `axi-dma` kind uses "
-                "simple mode.",
-                'Build it without the scatter-gather engine, or use kind = "python".',
-            )
-        return AxiDmaInterface((dmas[0],))
+        named, two_way = self.config.stream.dma, two_way_dmas(handoff)
+        # Beside a single two-way DMA, a `setup` function is taken to feed the one-way DMAs.
+        if self.config.setup and not named and len(two_way) == 1:
+            named = (two_way[0].name,)
+        return AxiDmaInterface.find(handoff, named)
 
     def stream_formats(
         self, interface: AxiDmaInterface, plain: Formats, problems: Problems
@@ -68,15 +53,12 @@ class AxiDma(Kind[AxiDmaInterface]):
 
     def driver_plan(self, interface: AxiDmaInterface, formats: Formats) -> dict[str, Any]:
         return {
-            "window": interface.dma.window,
-            "largest_transfer": interface.largest_transfer,
+            "send": interface.send.driver_plan(),
+            "receive": interface.receive.driver_plan(),
+            "reach": interface.send.reach,
+            "output_reach": interface.receive.reach,
             "tlast": self.config.stream.tlast,
         }
-
-
-def two_way_dmas(handoff: Handoff) -> list[Ip]:
-    dmas = [ip for ip in handoff.ips.values() if ip.type == "axi_dma"]
-    return [dma for dma in dmas if {"in", "out"} <= dma.stream_bits.keys()]
 
 
 def beat_format(
@@ -84,7 +66,8 @@ def beat_format(
 ) -> StreamFormat:
     """How the values of the "input" or the "output" lie in the beats of the DMA's stream."""
     data_type = DataType.named(getattr(stream, side))
-    beat = interface.dma.stream_bits["out" if side == "input" else "in"]
+    channel = interface.send if side == "input" else interface.receive
+    beat = channel.stream_bits
     per_beat: int | None = getattr(stream, f"{side}_per_beat")
     values, bits = math.prod(shape), data_type.bits
     if per_beat is None and bits % 8 == 0 and (beat % bits == 0 or bits % beat == 0):
@@ -98,15 +81,15 @@ def beat_format(
     if not fits:
         padding = ", and count padding scores in `outputs`" if side == "output" else ""
         raise UsageError(
-            f"The {side} stream of {interface.dma.name} is {beat} bits wide, and an image's "
+            f"The {side} stream of {channel.dma.name} is {beat} bits wide, and an image's "
             f"{values} values of {data_type.name} ({bits} bits each) do not fill whole "
             "beats of it.",
             f"Check the stream's `{side}` and `{side}_per_beat`{padding}.",
         )
-    if found.frame_bytes > interface.largest_transfer:
+    if found.frame_bytes > channel.largest_transfer and not channel.has_scatter_gather:
         raise UsageError(
-            f"One image's {side} has {found.frame_bytes:,} bytes, and {interface.dma.name} can "
-            f"transfer {interface.largest_transfer:,}.",
+            f"One image's {side} has {found.frame_bytes:,} bytes, and {channel.dma.name} can "
+            f"transfer {channel.largest_transfer:,}.",
             "In Vivado, raise the DMA's width of the buffer length register.",
         )
     return found

@@ -88,7 +88,13 @@ class Kind(ABC, Generic[Interface]):
 
     def stand_in_dmas(self, input_bits: int, output_bits: int) -> list[Block]:
         """The DMAs in the .hwh of a design that names no build."""
-        return [axi_dma(input_bits, output_bits, name=self.config.stream.dma)]
+        names = self.config.stream.dma
+        if len(set(names)) == 2:
+            return [
+                axi_dma(input_bits, None, name=names[0]),
+                axi_dma(None, output_bits, name=names[1]),
+            ]
+        return [axi_dma(input_bits, output_bits, name=next(iter(names), None))]
 
     @abstractmethod
     def find_interface(self, handoff: Handoff, problems: Problems) -> Interface:

@@ -47,7 +47,7 @@ class Finn(Kind[FinnInterface]):
     @cached_property
     def _package(self) -> FinnPackage:
         assert self.config.package is not None
-        return FinnPackage(self.config.package)
+        return FinnPackage(self.config.package, self.config.bitstream)
 
     def read_build(self, path: Path, problems: Problems) -> BuildFiles:
         build = BuildFiles()

@@ -3,9 +3,9 @@
 from typing import Any
 
 from harness.designs.handoff import Handoff
-from harness.designs.kinds.axi_dma import AxiDmaInterface, beat_format, two_way_dmas
+from harness.designs.kinds.axi_dma import AxiDmaInterface, beat_format
 from harness.designs.kinds.base import Formats, Kind
-from harness.errors import Problems
+from harness.errors import Problems, UsageError
 
 
 class Python(Kind[AxiDmaInterface | None]):
@@ -14,8 +14,12 @@ class Python(Kind[AxiDmaInterface | None]):
 
     def find_interface(self, handoff: Handoff, problems: Problems) -> AxiDmaInterface | None:
         """The user's driver needs no DMA, but a simulated board must know where the streams go."""
-        dmas = [dma for dma in two_way_dmas(handoff) if self.config.stream.dma in (None, dma.name)]
-        return AxiDmaInterface((dmas[0],)) if len(dmas) == 1 else None
+        for name in self.config.stream.dma:
+            handoff.ip(name, "`stream.dma`")
+        try:
+            return AxiDmaInterface.find(handoff, self.config.stream.dma)
+        except UsageError:
+            return None
 
     def dma_formats(self, interface: AxiDmaInterface | None, formats: Formats) -> Formats:
         if interface is None:
@@ -27,6 +31,7 @@ class Python(Kind[AxiDmaInterface | None]):
 
     def driver_plan(self, interface: AxiDmaInterface | None, formats: Formats) -> dict[str, Any]:
         return {
+            "own_stem": self.build_path and self.build_path.stem,
             "input_type": formats.input.type.container.str,
             "input_shape": formats.input.shape,
             "output_type": formats.output.type.container.str,

@@ -41,6 +41,12 @@ class DefaultIP:
         self.mmio = MMIO(description["phys_addr"], description["addr_range"])
         self.read, self.write = self.mmio.read, self.mmio.write
 
+    def __getattr__(self, name: str) -> Any:
+        """pynq has more, such as `register_map` and drivers for other IP, all on registers."""
+        if not name.startswith("_") and name != "mmio":
+            chip.require_model(self.mmio.base_addr)
+        raise AttributeError(f"The simulated board's pynq has no `{name}` for this IP")
+
 
 class _Hierarchy:
     def __init__(self, ip_dict: dict[str, Any], prefix: str) -> None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, Iterator
 
 from . import connection
 from .clock import working
@@ -15,9 +16,32 @@ COPY_BYTES_A_SECOND = 400e6
 _steady: dict[int, tuple[int, float]] = {}
 """By address, a word and the time until which it cannot change. Polling then needs no socket."""
 _may_use = False
+_has_model = True
+_PROCESSORS_REGISTERS = range(0xF800_0000, 1 << 32)
+
+
+class NoModel(BaseException):
+    """It is no Exception, so that it passes the handlers in a user's driver."""
+
+
+@contextmanager
+def without_a_model() -> Iterator[None]:
+    """Within it, an access to the design's registers raises NoModel."""
+    global _has_model
+    _has_model = False
+    try:
+        yield
+    finally:
+        _has_model = True
+
+
+def require_model(address: int) -> None:
+    if not _has_model and address not in _PROCESSORS_REGISTERS:
+        raise NoModel
 
 
 def read(address: int) -> int:
+    require_model(address)
     with working(CALL_S) as now:
         word, until = _steady.get(address, (0, 0))
         if now >= until:
@@ -27,6 +51,7 @@ def read(address: int) -> int:
 
 
 def write(address: int, data: bytes) -> None:
+    require_model(address)
     with working(CALL_S + len(data) / COPY_BYTES_A_SECOND) as now:
         _require_access()
         _steady.clear()

@@ -1,0 +1,10 @@
+"""What a rehearsal on a simulated board could not test."""
+
+from harness.record.build import Part
+
+
+class RehearsalGap(Part):
+    """The simulated board had no model of the design's registers, so no hardware took part."""
+
+    driver_replaced: str | None = None
+    """Why the simulator answered in place of the user's driver. None where the driver answered."""
