@@ -106,7 +106,7 @@ class DmaChannel:
 
 def find_channels(handoff: Handoff, named: tuple[str, ...]) -> tuple[DmaChannel, DmaChannel]:
     """`named` is `stream.dma`: no DMA, one, or the sending and then the receiving one."""
-    every = _axi_dmas(handoff)
+    every = axi_dmas_of(handoff)
     chosen = [handoff.ip(name, "`stream.dma`") for name in named]
     if stranger := next((ip for ip in chosen if ip not in every), None):
         raise UsageError(
@@ -136,11 +136,21 @@ def find_channels(handoff: Handoff, named: tuple[str, ...]) -> tuple[DmaChannel,
     )
 
 
-def two_way_dmas(handoff: Handoff) -> list[Ip]:
-    return _having("mm2s", _having("s2mm", _axi_dmas(handoff)))
+def default_dma(handoff: Handoff, *, has_setup: bool) -> tuple[str, ...]:
+    """The only two-way DMA, unless a one-way DMA may be a further input or output.
+
+    One in another hierarchy is taken to have another job, and a `setup` function may drive any.
+    """
+    every = axi_dmas_of(handoff)
+    two_way = _having("mm2s", _having("s2mm", every))
+    if len(two_way) != 1:
+        return ()
+    hierarchy = two_way[0].name.rpartition("/")[0]
+    beside = [dma for dma in every if dma.name.rpartition("/")[0] == hierarchy]
+    return (two_way[0].name,) if has_setup or beside == two_way else ()
 
 
-def _axi_dmas(handoff: Handoff) -> list[Ip]:
+def axi_dmas_of(handoff: Handoff) -> list[Ip]:
     return [ip for ip in handoff.ips.values() if ip.type == "axi_dma"]
 
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from harness.designs.design import Design
+from harness.designs.dma_channels import axi_dmas_of
 from harness.designs.handoff import Ip
 
 _USUAL_HP_BITS = 64
@@ -16,13 +17,14 @@ class Suspect(NamedTuple):
 
 
 def suspects_of(design: Design) -> list[Suspect]:
-    return [*_unstarted_cores(design), *_status_streams(design), *_narrow_ports(design)]
+    suspects = [*_status_streams(design), *_narrow_ports(design)]
+    if design.hooks.setup or design.hooks.driver:  # the user's code may start anything
+        return suspects
+    return [*_unstarted_cores(design), *_undriven_dmas(design), *suspects]
 
 
 def _unstarted_cores(design: Design) -> list[Suspect]:
-    """The harness itself starts only DMAs and fills weights. The user's code may start any core."""
-    if design.hooks.setup or design.hooks.driver:
-        return []
+    """The harness itself only starts DMAs, fills weights and reads the ID register."""
     register = design.config.id_register
     known = [*design.dmas, *([design.handoff.ip(register.ip)] if register else [])]
     filled = {each.window for each in design.interface.runtime_weights} if design.interface else ()
@@ -49,7 +51,19 @@ def _may_need_a_start(ip: Ip) -> bool:
     """Older tools list no registers. Then any core may, unless it is from Vivado's catalogue."""
     if ip.register_fields:
         return not ip.register_fields.isdisjoint({"ap_start", "ap_ctrl"})
-    return not ip.is_from_the_catalogue
+    return not ip.is_from_the_catalogue and ip.type != "axi_dma"
+
+
+def _undriven_dmas(design: Design) -> list[Suspect]:
+    return [
+        Suspect(
+            "other DMA",
+            f"Nothing drives the DMA {dma.name}.",
+            'If the accelerator needs that stream too, drive it in `setup`, or use kind = "python".',
+        )
+        for dma in axi_dmas_of(design.handoff)
+        if dma not in design.dmas
+    ]
 
 
 def _status_streams(design: Design) -> list[Suspect]:

@@ -168,3 +168,8 @@ def test_a_descriptor_port_that_reaches_no_memory_is_refused(echo):
 def test_a_choice_of_dmas(echo, keys, names):
     add_echo(echo, "d", *TWO_INPUTS, keys=keys)
     assert [dma.name for dma in Prepared(echo, "d").design.dmas] == names
+
+
+def test_a_one_way_dma_in_another_hierarchy_is_left_alone(echo):
+    add_echo(echo, "d", SCATTER_GATHER, axi_dma(None, 8, name="monitor/tap"))
+    assert [dma.name for dma in Prepared(echo, "d").design.dmas] == ["axi_dma_0"]

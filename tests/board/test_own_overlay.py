@@ -9,9 +9,11 @@ from tests.support.designs import Prepared
 from tests.support.echo import add_echo, write_echo_data
 
 DRIVER = """
-import os, pynq
+import pynq
 
 class Driver:
+    max_batch = 20
+
     def __init__(self, overlay):
         self.overlay = overlay
         {init}

@@ -24,6 +24,8 @@ class Driver(Driver):
 
     def __init__(self, overlay):
         super().__init__(overlay)
+        if pynq.__version__.startswith("2."):  # it takes every bus for 6 bytes wide
+            self.send._align = self.receive._align = 4
         buffers = [pynq.allocate((48 * 700,), "u1") for _ in range(2)]
         self.begin(buffers)
         for channel in (self.send, self.receive):

@@ -56,7 +56,8 @@ class AxiDmaDriver(BufferedDriver):
 
     def poll(self) -> Progress:
         send, receive = self._send, self._receive
-        sending, receiving = send.status(), receive.status()
+        # In this order, a batch that is seen to have been received is also seen to have been sent.
+        receiving, sending = receive.status(), send.status()
         if (sending | receiving) & ANY_ERROR:
             raise AgentError(
                 "design",

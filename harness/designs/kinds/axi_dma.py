@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from harness.config.design import StreamConfig
-from harness.designs.dma_channels import DmaChannel, find_channels, two_way_dmas
+from harness.designs.dma_channels import DmaChannel, default_dma, find_channels
 from harness.designs.handoff import Handoff
 from harness.designs.kinds.base import DmaInterface, Formats, Kind
 from harness.designs.packing import DataType, StreamFormat
@@ -34,10 +34,7 @@ class AxiDma(Kind[AxiDmaInterface]):
         return self.build_path is None
 
     def find_interface(self, handoff: Handoff, problems: Problems) -> AxiDmaInterface:
-        named, two_way = self.config.stream.dma, two_way_dmas(handoff)
-        # Beside a single two-way DMA, a `setup` function is taken to feed the one-way DMAs.
-        if self.config.setup and not named and len(two_way) == 1:
-            named = (two_way[0].name,)
+        named = self.config.stream.dma or default_dma(handoff, has_setup=bool(self.config.setup))
         return AxiDmaInterface.find(handoff, named)
 
     def stream_formats(

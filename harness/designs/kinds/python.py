@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from harness.designs.dma_channels import default_dma
 from harness.designs.handoff import Handoff
 from harness.designs.kinds.axi_dma import AxiDmaInterface, beat_format
 from harness.designs.kinds.base import Formats, Kind
@@ -16,8 +17,9 @@ class Python(Kind[AxiDmaInterface | None]):
         """The user's driver needs no DMA, but a simulated board must know where the streams go."""
         for name in self.config.stream.dma:
             handoff.ip(name, "`stream.dma`")
+        named = self.config.stream.dma or default_dma(handoff, has_setup=False)
         try:
-            return AxiDmaInterface.find(handoff, self.config.stream.dma)
+            return AxiDmaInterface.find(handoff, named)
         except UsageError:
             return None
 
