@@ -125,7 +125,7 @@ def test_a_real_axi_dma_in_a_hierarchy():
         return kind_of(config).find_interface(handoff, Problems())
 
     found = interface("axi_dma_console_io")
-    assert (found.dma.window.base, found.largest_transfer) == (0xA002_0000, 16383)
+    assert (found.send.dma.window.base, found.send.largest_transfer) == (0xA002_0000, 16383)
     with pytest.raises(UsageError, match="with a send and a receive channel"):
         interface("axi_dma_0")
 
