@@ -32,11 +32,13 @@ class Agent:
         self._link = link
         self._lock: BoardLock | None = None
         self._driver: Driver | None = None
+        self._has_run = False
         self._worker = Worker()
         self._cut_short: type[Exception] | None = None
         """What ended the last stream, if its DMA has yet to be brought to rest."""
         self._sampler: sensors.Sampler | None = None
         self._traces: dict[str, Any] = {}
+        self._clocks_to_restore: dict[str, float] = {}
         self._payload, self._images = b"", ImageStore()
 
     def serve(self) -> None:
@@ -46,12 +48,14 @@ class Agent:
                 result = getattr(self, f"on_{request.op}")(**request.fields)
             except Exception as error:
                 op, fields = "error", _explained(error, request.op).fields
+                fields["traceback"] = traceback.format_exc()
             else:
                 op, fields = "done", result or {}
             # A request that our own end cut short is neither done nor the design's failure.
             if not self._link.closed.is_set():
                 self._link.send(op, **fields)
         self._bring_to_rest()
+        self._restore_clocks()
 
     def on_identify(self) -> dict[str, Any]:
         return system.identity()
@@ -74,6 +78,7 @@ class Agent:
 
     def on_flash(self, key: str, plan: dict[str, Any]) -> dict[str, Any]:
         self._bring_to_rest()
+        self._restore_clocks()
         dma_mark.require_no_mark()
         # The old buffers outlive the old design, whose DMA may still be writing to them.
         earlier, self._driver = self._driver, None
@@ -85,7 +90,8 @@ class Agent:
         overlay = flashing.load_overlay(folder / plan["bitstream"], plan["addresses"])
         del earlier
         buffers.start_afresh()
-        flashing.set_clocks(plan["clocks_mhz"])
+        self._clocks_to_restore = {name: plan["clocks_mhz"][name] for name in plan["asked_mhz"]}
+        _set_planned_clocks(plan)
         own_flashes.take()
         if plan["id_register"]:
             _require_id(**plan["id_register"])
@@ -101,7 +107,7 @@ class Agent:
                 "The driver loaded the overlay again, which undid what `setup` had done.",
                 "Let the driver do that work after it has loaded the overlay, and remove `setup`.",
             )
-        self._driver = driver
+        self._driver, self._has_run = driver, False
         # Only now are the clocks read back, since the user's code may have set them.
         clocks = flashing.read_clocks(plan["clocks_mhz"])
         self._traces = flashing.flash_traces(list(clocks))
@@ -117,6 +123,7 @@ class Agent:
         with self._flashed() as driver:
             stream = Stream(driver, self._images, Order(**order), self._link.send)
             dma_mark.set_mark()
+            is_first_run, self._has_run = not self._has_run, True
             try:
                 done = (
                     self._worker.do(stream.run, stream.require_in_time)
@@ -125,6 +132,8 @@ class Agent:
                 )
             except Exception as error:
                 self._cut_short = type(error)
+                if isinstance(error, HangError):
+                    error.fields["is_first_image"] = is_first_run and order["total"] == 1
                 raise
             if self._cut_short is None:
                 dma_mark.clear_mark()
@@ -145,6 +154,11 @@ class Agent:
         if self._sampler:
             self._sampler.stop()
         self._sampler = sensors.Sampler(wanted, self._link.send) if wanted else None
+
+    def _restore_clocks(self) -> None:
+        """Whoever comes next must not find the design overclocked."""
+        clocks, self._clocks_to_restore = self._clocks_to_restore, {}
+        flashing.set_clocks(clocks)
 
     def _bring_to_rest(self) -> None:
         """Only before the next flash or the agent's end, so a debugger finds all as it was."""
@@ -194,8 +208,12 @@ def _accept_reload(folder: Path, plan: dict[str, Any]) -> bool:
     if not loaded:
         return False
     flashing.require_same_bitstream(loaded[-1], folder / plan["bitstream"])
-    flashing.set_clocks(plan["clocks_mhz"])
+    _set_planned_clocks(plan)
     return True
+
+
+def _set_planned_clocks(plan: dict[str, Any]) -> None:
+    flashing.set_clocks({**plan["clocks_mhz"], **plan["asked_mhz"]})
 
 
 def _driver(spec: dict[str, Any], folder: Path, overlay: Any) -> Driver:

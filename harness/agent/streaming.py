@@ -196,7 +196,7 @@ class Stream:
                 self._pass_s = time.monotonic() - self._requested
 
     def _hang(self, batch: Batch) -> HangError:
-        error = HangError(
+        return HangError(
             "hang",
             f"The accelerator hung: the batch of {batch.images} from image "
             f"{batch.first % self._order.stored} got no full answer in "
@@ -204,8 +204,6 @@ class Stream:
             "Look for a deadlock, such as a shallow FIFO, or a missing TLAST. "
             "If the design is just that slow, raise its `timeout_s`.",
         )
-        error.fields["images"] = batch.images
-        return error
 
 
 def idle(driver: Driver, seconds: float) -> dict[str, float]:

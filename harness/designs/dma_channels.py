@@ -113,11 +113,8 @@ def find_channels(handoff: Handoff, named: tuple[str, ...]) -> tuple[DmaChannel,
             f"`stream.dma` names {stranger.name}, which is no AXI DMA.",
             f"The AXI DMAs are: {_names(every)}.",
         )
-    senders = _having("mm2s", chosen[:1])
-    receivers = _having("s2mm", chosen[-1:])
-    if len(chosen) < 2:  # a direction that the named DMA lacks may be any other's
-        senders = senders or _having("mm2s", every)
-        receivers = receivers or _having("s2mm", every)
+    senders = _having("mm2s", chosen[:1] or every)
+    receivers = _having("s2mm", chosen[-1:] or every)
     if len(senders) == len(receivers) == 1:
         return DmaChannel(senders[0], "mm2s"), DmaChannel(receivers[0], "s2mm")
     senders, receivers = _having("mm2s", every), _having("s2mm", every)

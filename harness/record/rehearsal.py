@@ -1,9 +1,9 @@
 """What a rehearsal on a simulated board could not test."""
 
-from harness.record.build import Part
+from harness.record.build import FrozenPart
 
 
-class RehearsalGap(Part):
+class RehearsalGap(FrozenPart):
     """The simulated board had no model of the design's registers, so no hardware took part."""
 
     driver_replaced: str | None = None

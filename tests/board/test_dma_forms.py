@@ -160,7 +160,6 @@ def test_a_descriptor_port_that_reaches_no_memory_is_refused(echo):
     ("keys", "names"),
     [
         ('stream.dma = "axi_dma_0"', ["axi_dma_0"]),
-        ('stream.dma = "second"', ["second", "axi_dma_0"]),
         ('stream.dma = ["second", "axi_dma_0"]', ["second", "axi_dma_0"]),
         ('setup = "echo.py:infer"', ["axi_dma_0"]),
     ],

@@ -126,7 +126,7 @@ def test_a_real_axi_dma_in_a_hierarchy():
 
     found = interface("axi_dma_console_io")
     assert (found.send.dma.window.base, found.send.largest_transfer) == (0xA002_0000, 16383)
-    with pytest.raises(UsageError, match="with a send and a receive channel"):
+    with pytest.raises(UsageError, match="needs one input and one output stream"):
         interface("axi_dma_0")
 
 
