@@ -59,7 +59,7 @@ def _undriven_dmas(design: Design) -> list[Suspect]:
         Suspect(
             "other DMA",
             f"Nothing drives the DMA {dma.name}.",
-            'If the accelerator needs that stream too, drive it in `setup`, or use kind = "python".',
+            'If the design needs that stream too, drive it in `setup`, or use kind = "python".',
         )
         for dma in axi_dmas_of(design.handoff)
         if dma not in design.dmas

@@ -248,7 +248,7 @@ def _examine_design(
         return
     yield Check(name, "design", "ok", describe_build(design.config.kind, design.build_record()))
     for suspect in suspects_of(design):
-        yield Finding(name, suspect.subject, "note", suspect.cause, suspect.fix)
+        yield Check(name, suspect.subject, "note", suspect.cause, suspect.fix)
     yield from _thresholds(design)
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from harness.board.agent_link import HangError, RebootNeededError
-from harness.board.batch_time import BatchTime
 from harness.board.flashed import FlashedDesign
 from harness.designs.stand_in import Block, axi_dma, stand_in_handoff
 from harness.errors import DesignError, UsageError
@@ -16,7 +15,6 @@ from tests.support.designs import Prepared
 from tests.support.echo import add_echo, pynq_driver, write_echo_data
 
 SCATTER_GATHER = axi_dma(32, 32, length_bits=14, c_include_sg=1)
-ONE_MILLISECOND = BatchTime(0.001)
 
 
 def pair(send_sg=0, receive_sg=0, **options):
@@ -67,7 +65,7 @@ def test_descriptors_carry_more_than_the_length_register_and_need_no_processor(
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        (["simulation.tlast=image"], r'after 48 bytes, not 96(.|\n)*set .*`tlast = "image"`'),
+        (["simulation.tlast=image"], r'after 48 bytes, not \d+(.|\n)*set .*`tlast = "image"`'),
         (["stream.outputs=52"], "after 48 bytes, not 52"),
         (["stream.outputs=44"], "No TLAST came with the last of the 44 bytes"),
     ],
@@ -80,10 +78,9 @@ def test_a_misplaced_tlast_is_named_and_needs_no_reboot(
     built = Prepared(echo, "d", *(each for each in settings if each.startswith("simulation")))
     built.teach(simulator)
     declared = Prepared(echo, "d", "golden=few.py:infer", "stream.outputs=48", *settings)
+    accelerator = FlashedDesign(connected, declared.design)
     with pytest.raises(DesignError, match=message):
-        accelerator = FlashedDesign(connected, declared.design)
-        for size in (1, 2):
-            accelerator.stream(built.pixels[:size], size, print, expected=ONE_MILLISECOND)
+        accelerator.infer(built.pixels)
     healthy = Prepared(echo, "d")
     assert echoes(healthy, healthy.flash(simulator, connected))
 

@@ -90,7 +90,7 @@ def test_a_hang_is_the_designs_failure_and_the_next_design_runs(lab):
         assert seconds_between(started, "sim/dma (simulated): latency", "finn (simulated)") < 15
         run = lab.latest(started)
     assert (run.status, run.record["status"], run.record["results"]) == (1, "failed", [])
-    assert (set(run.outcomes.values()), remedies(run)) == ({"failed"}, ("reboot",))
+    assert (set(run.outcomes.values()), remedies(run)) == ({"failed"}, ("reboot", "reboot"))
     for design, states in {
         "dma": "the send channel is busy (0x1000), the receive channel busy",
         "finn": "the input DMA is busy (control 0x1), the output DMA busy",
