@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import ClassVar, Literal
 
+from harness.hidden import masked
+
 Blame = Literal["usage", "rig", "design"]
 
 
@@ -13,9 +15,8 @@ class HarnessError(Exception):
     blame: ClassVar[Blame] = "rig"
 
     def __init__(self, cause: str, fix: str) -> None:
-        super().__init__(cause, fix)
-        self.cause = cause
-        self.fix = fix
+        self.cause, self.fix = masked(cause), masked(fix)
+        super().__init__(self.cause, self.fix)
 
     def __str__(self) -> str:
         return f"{self.cause}\nFix: {self.fix}"

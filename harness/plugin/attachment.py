@@ -3,6 +3,7 @@
 import pytest
 
 from harness.errors import Blame, HarnessError
+from harness.hidden import masked
 from harness.plugin.options import boards_file
 from harness.plugin.targets import BOARD, MISSED, target_of
 from harness.record.build import Part
@@ -37,7 +38,7 @@ def attachment_for(item: pytest.Item) -> Attachment:
     return attachment
 
 
-def attach(report: pytest.TestReport, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+def attach(report: pytest.TestReport, item: pytest.Item, call: pytest.CallInfo[None]) -> Attachment:
     attachment = attachment_for(item)
     if call.excinfo and isinstance(error := call.excinfo.value, HarnessError):
         attachment.blame = error.blame
@@ -45,7 +46,14 @@ def attach(report: pytest.TestReport, item: pytest.Item, call: pytest.CallInfo[N
         if report.failed or error.blame != "design":
             vars(report).pop("wasxfail", None)
             report.outcome, report.longrepr = "failed", printable(str(error))
+    # pytest prints a traceback and captured output itself, also into its own JUnit file.
+    report.sections = [(title, masked(text)) for title, text in report.sections]
+    if isinstance(report.longrepr, tuple):
+        report.longrepr = (*report.longrepr[:2], masked(report.longrepr[2]))
+    elif (shown := masked(report.longreprtext)) != report.longreprtext:
+        report.longrepr = shown
     attachment.put_on(report)
+    return attachment
 
 
 def attachment_of(report: pytest.TestReport | pytest.CollectReport) -> Attachment:

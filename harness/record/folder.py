@@ -13,6 +13,7 @@ from pathlib import Path
 from pydantic_core import from_json
 
 from harness.errors import SetupError, UsageError
+from harness.record.masking import masked_copy
 from harness.record.migration import from_format_1
 from harness.record.run import RunRecord
 
@@ -79,7 +80,7 @@ class RunFolder:
             return []
 
     def write_record(self, record: RunRecord) -> None:
-        self.write("run.json", record.model_dump_json(indent=1).encode())
+        self.write("run.json", masked_copy(record).model_dump_json(indent=1).encode())
 
     def write_table(
         self, name: str, header: Sequence[str], rows: Iterable[Sequence[object]]

@@ -63,7 +63,7 @@ def _suite(record: RunRecord, target: Target | None, tests: list[CaseRecord]) ->
         hostname=record.provenance.host,
         timestamp=f"{record.started:%Y-%m-%dT%H:%M:%S}",
         properties=properties,
-        stdout="\n".join(lines),
+        stdout="\n".join(map(printable, lines)),
     )
 
 

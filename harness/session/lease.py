@@ -23,6 +23,7 @@ from harness.config.instrument import Outlet
 from harness.config.lab import LabConfig
 from harness.config.recording import read_recording
 from harness.errors import RigError, UsageError
+from harness.hidden import fully_masked
 from harness.hostlock import host_lock
 from harness.instruments.equipment import check_equipment, open_instrument, simulated_instruments
 from harness.sim.process import SimulatedBoard
@@ -300,5 +301,5 @@ def _run_switch_command(command: tuple[str, ...], folder: Path) -> None:
             f"{command[0]} could not run or did not end ({type(error).__name__}).", fix
         ) from None
     if done.returncode:
-        said = done.stderr.decode(errors="replace").strip()[-300:]
+        said = fully_masked(done.stderr.decode(errors="replace")).strip()[-300:]
         raise RigError(f"{command[0]} ended with the status {done.returncode}. {said}", fix)

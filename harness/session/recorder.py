@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -52,8 +53,10 @@ class Recorder:
 
     def __init__(self, results: Path, lab_folder: Path, command: Sequence[str]) -> None:
         started, self._began, self._saved = datetime.now(UTC), time.monotonic(), 0.0
-        self.is_refused = False
+        self._command, self.is_refused = command, False
         self.folder, self._history = RunFolder.create(results, started), results
+        self.lock = threading.RLock()
+        """Updates from several boards come in on a thread of their own."""
         self.trouble: HarnessError | None = None
         """What went wrong with the run as a whole, such as a full disk."""
         provenance = gather_provenance(lab_folder, command)
@@ -72,6 +75,8 @@ class Recorder:
 
     def open(self, lab: "Lab", seconds: float) -> None:
         record = self.record
+        # Only now that the boards file is accepted are the secrets in its settings known.
+        record.provenance.command = list(map(printable, self._command))
         record.labels = {printable(key): printable(value) for key, value in lab.labels.items()}
         record.series, record.seconds = printable(lab.series), seconds
         _log.info("The run %s, with %s.", record.id, record.provenance.versions)
@@ -105,9 +110,10 @@ class Recorder:
             elif build.bitstream:
                 sha256 = build.hashes["bitstream"]
                 build.unchanged_since = unchanged_since(self._history, record.id, name, sha256)
-        record.add(update)
-        if len(record.results) > results or time.monotonic() > self._saved + _SAVE_EVERY_S:
-            self._save()
+        with self.lock:
+            record.add(update)
+            if len(record.results) > results or time.monotonic() > self._saved + _SAVE_EVERY_S:
+                self._save()
 
     def add_unreported_failures(self) -> None:
         """Wrong answers fail the run whichever tests were selected, and whatever became of them."""

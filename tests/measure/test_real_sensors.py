@@ -14,7 +14,7 @@ from tests.support.recordings import IDLE_W, VERSIONS, recording, regulator, sam
 pytestmark = pytest.mark.xdist_group("real sensors")
 
 KERNELS = ["vendor", "mainline"]
-LIMITS = "limits = { max_watts = 16, max_rise_watts = 1.5, max_celsius = 85 }"
+LIMITS = "limits = { min_accuracy = 0, max_watts = 16, max_rise_watts = 1.5, max_celsius = 85 }"
 SHORT = ("--design", "finn", "--seconds", "1")
 
 

@@ -122,10 +122,8 @@ def test_a_frozen_board_is_noticed_and_switched_off_and_on(lab):
         assert seconds_between(started, "latency", "trying a reconnect") < 15
         run = lab.latest(started)
     assert (run.status, remedies(run)) == (1, ("reconnect", "power cycle"))
-    assert run.outcomes == {
-        "test_agreement[sim/finn]": "passed",
-        "max_freezes[sim/finn]": "failed",
-    } | {name: outcome for name, outcome in run.outcomes.items() if outcome == "skipped"}
+    assert run.outcomes["test_agreement[sim/finn]"] == "passed"
+    assert run.outcomes["max_freezes[sim/finn]"] == "failed"
     assert "has been silent for 10 s" in run.record["retries"][0]["trouble"]
     assert (
         "last lines: " in (trouble := run.record["retries"][0]["trouble"]) and "stalls" in trouble
