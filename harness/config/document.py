@@ -31,9 +31,10 @@ class Document:
     def where(self, key: Key) -> str:
         """Names the key, and the file or option that gave it its value."""
         dotted = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key)[1:]
-        if any(key[: len(setting)] == setting for setting in self.overridden):
-            return f"--set {dotted}"
-        return f"{dotted} in {self.path.name}"
+        return f"--set {dotted}" if self.is_overridden(key) else f"{dotted} in {self.path.name}"
+
+    def is_overridden(self, key: Key) -> bool:
+        return any(key[: len(setting)] == setting for setting in self.overridden)
 
 
 def read_document(path: Path, settings: Sequence[str] = ()) -> Document:

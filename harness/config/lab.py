@@ -215,11 +215,10 @@ class LabConfig:
                     f"{where} is set for the unknown power source {source!r}.",
                     f"The nearest is {nearest(source, sources)}; a source goes by its `name`.",
                 )
-            # A board that has `power = []` for one run still runs the designs with such limits.
-            is_for_this_run = any(
-                ("boards", b, "power") in self._document.overridden for b in boards
-            )
-            if lacking := not is_for_this_run and _lacking_for(key, sources):
+            # --set may take a board's sources away for one run, and leave the file's limits idle.
+            is_set = self._document.is_overridden
+            is_idle = any(is_set(("boards", board, "power")) for board in boards)
+            if (is_set((*table, key)) or not is_idle) and (lacking := _lacking_for(key, sources)):
                 problems.add(
                     f"{where} can never apply, since no board that it is for has {lacking}.",
                     "Add that to a board's `power`, or remove the limit.",

@@ -36,6 +36,7 @@ class Recording:
         self.expected_tests: int | None = None
         self._open_cases: dict[str, CaseRecord] = {}
         self._reported: set[str] = set()
+        self._to_be_rerun: set[str] = set()
         self._board_test_passed = self._usage_error = False
         command, logs = ["pytest", *config.invocation_params.args], ExitStack()
         config.add_cleanup(logs.close)
@@ -72,9 +73,11 @@ class Recording:
         self._usage_error |= attachment.blame == "usage"
         self._board_test_passed |= attachment.uses_board and report.when == "call" and report.passed
         case = merge(self._open_cases.pop(attachment.id, None), report, attachment)
-        if report.when in ("setup", "call") or not (
-            report.passed or report.failed or report.skipped
-        ):
+        if not (report.passed or report.failed or report.skipped):  # as plugins mark a rerun
+            self._to_be_rerun.add(attachment.id)
+        elif report.when == "setup":
+            self._to_be_rerun.discard(attachment.id)
+        if report.when in ("setup", "call") or attachment.id in self._to_be_rerun:
             self._open_cases[attachment.id] = case
             return
         self._add(case)
