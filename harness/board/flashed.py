@@ -16,6 +16,7 @@ from harness.cache import content_key
 from harness.designs.design import Design
 from harness.designs.host_side import require_fit
 from harness.errors import UsageError
+from harness.record.rehearsal import RehearsalGap
 
 _CHUNK_BYTES = 256 << 10
 _FLASH_PATIENCE_S = 120
@@ -63,10 +64,18 @@ class FlashedDesign:
         self.calibrated = known
         if design.needs_flush_after_flash:
             # FINN's weight streamers have read ahead; one inference flushes out the old values.
-            self.stream(self._blank_image(), 1, _ignore, expected=self._declared_time())
+            self.send_one(self._blank_image())
 
     def __repr__(self) -> str:
         return f"<FlashedDesign {self.board.name}/{self.design.name}>"
+
+    @property
+    def rehearsal_gap(self) -> RehearsalGap | None:
+        """It is read anew each time, since a driver may be replaced at any of its batches."""
+        if self.board.read_file(f"{SIMULATOR_FOLDER}/register_model") != "none":
+            return None
+        reason = self.board.read_file(f"{SIMULATOR_FOLDER}/driver_replaced")
+        return RehearsalGap(driver_replaced=reason or None)
 
     def infer(
         self,
@@ -90,6 +99,10 @@ class FlashedDesign:
         size = batch or self.largest_batch
         self.stream(images, min(size, len(images)), batches.append, on_rows=on_rows)
         return np.concatenate([each.outputs for each in batches])
+
+    def send_one(self, pixels: NDArray[Any]) -> None:
+        """Runs the first of these images with no trial batches before it, and drops the answer."""
+        self.stream(pixels[:1], 1, _ignore, expected=self.calibrated or self._declared_time())
 
     def require_room_for(self, batch: int | None) -> None:
         if batch is not None and not 1 <= batch <= self.capacity:

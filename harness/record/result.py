@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import ConfigDict, PositiveFloat, PositiveInt
 
 from harness.record.build import FrozenPart
+from harness.record.rehearsal import RehearsalGap
 from harness.record.target import Target
 from harness.record.text import marked
 
@@ -145,6 +146,7 @@ class Readings(FrozenPart):
     fabric: str | None = None
     fabric_kind: str | None = None
     """What computed the answers on a simulated board, in words and as a kind."""
+    rehearsal_gap: RehearsalGap | None = None
     images: int
     answers_checked: int
     """Every loop, the latency runs and the trial batches count."""

@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
+from harness.board.agent_link import HangError
 from harness.board.connection import BoardConnection, CommandResult
 from harness.board.flashed import FlashedDesign
 from harness.data.room import fitting_in_memory
@@ -15,6 +17,7 @@ from harness.record.result import Retry, Settings
 from harness.record.run import Update
 from harness.record.target import Target
 from harness.session.golden import Golden
+from harness.session.hangs import explain_hang
 from harness.session.lease import BoardLease
 from harness.session.recovery import Recovery
 from harness.session.runs import Run
@@ -53,6 +56,7 @@ class BoardSession:
         self.is_closed = False
         self._target, self._stage = Target(name, None), ""
         self._flashed: FlashedDesign | None = None
+        self._last_asked: tuple[Golden, Settings] | None = None
 
     def attempt(self, target: Target, work: Callable[[], _T]) -> _T:
         if self.is_closed:
@@ -66,7 +70,15 @@ class BoardSession:
             )
         self._target = target
         with self.run_in_progress.waiting(), fitting_in_memory(f"The work on {target}"):
-            return self._recovery.attempt(target, work)
+            try:
+                return self._recovery.attempt(target, work)
+            except HangError as hang:
+                assert self._last_asked is not None
+                design = self._last_asked[0].design
+                trial = partial(self._recovery.attempt, target, self._send_one_image)
+                raise explain_hang(
+                    hang, design, None if self.lab.hold_on_failure else trial
+                ) from None
 
     def connection(self) -> BoardConnection:
         return self.attempt(Target(self.name, None), self._connected)
@@ -74,6 +86,7 @@ class BoardSession:
     def flashed(self, golden: Golden, settings: Settings) -> FlashedDesign:
         """For work inside `attempt`: the design in the FPGA, flashed now unless it is there."""
         board, design, earlier = self._connected(), golden.design, self._flashed
+        self._last_asked = golden, settings
         is_same = earlier and (earlier.design, earlier.asked_mhz) == (design, settings.clock_mhz)
         if earlier and is_same and earlier.board is board and not earlier.spoiled:
             return earlier
@@ -119,6 +132,12 @@ class BoardSession:
     def close(self) -> None:
         self.is_closed = True
         self.lease.close()
+
+    def _send_one_image(self) -> None:
+        """After a hang the flash is refused, so the recovery reboots and calls this again."""
+        assert self._last_asked is not None
+        golden, settings = self._last_asked
+        self.flashed(golden, settings).send_one(golden.pixels)
 
     def _connected(self) -> BoardConnection:
         if not (self.lease.is_connected and self.lease.is_ours):
