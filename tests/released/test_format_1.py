@@ -135,7 +135,7 @@ def test_real_runs_open_in_every_command(sample_runs, harness):
         ("compare", good, wrong): "-9.77%",
         ("table", *names): "22.965",
         ("limits", good): "min_fps = 603",
-        ("paper", good): "635.5",
+        ("paper", good): "Only runs of the whole GTSRB test set count",
         ("accept", good): good,
     }.items():
         printed = harness(*command)
