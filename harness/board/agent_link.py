@@ -121,7 +121,7 @@ class AgentLink:
         if self.broken:
             raise self._process.lost("was cut off in the middle of a request")
         self.broken = True
-        _log.debug("%s > %s %.500s", self._address, op, fields)
+        _log.debug("%s > %s %s", self._address, op, fields)
         answered = threading.Event()
         uploader = threading.Thread(target=self._upload, args=(upload, answered), daemon=True)
         try:
@@ -137,7 +137,7 @@ class AgentLink:
                 _log.info("%s: the agent printed: %s", self._address, said)
         uploader.join(SILENCE_S)
         self.broken = uploader.is_alive()
-        _log.debug("%s < %s %.500s", self._address, reply.op, reply.fields)
+        _log.debug("%s < %s %s", self._address, reply.op, reply.fields)
         if reply.op == "error":
             _log.info(
                 "%s: `%s` failed on the board.\n%s",

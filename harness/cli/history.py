@@ -109,13 +109,14 @@ def accept(
     from harness.record.folder import open_run
 
     LabConfig(boards_file.absolute())  # anywhere but beside it, nothing would read the file
-    _, record = open_run(run, *run_folders(boards_file, results_dir))
+    folders = run_folders(boards_file, results_dir)
+    _, record = open_run(run, *folders)
     places = [
         result.target
         for result in record.results
         if _is_chosen(result.board, boards) and _is_chosen(result.design, designs)
     ]
-    for entry in accepted.accept(boards_file.parent, record, places, reason, pin=pin):
+    for entry in accepted.accept(boards_file.parent, folders[0], record, places, reason, pin=pin):
         typer.echo(
             f"{entry.lineage.place}: the baseline {'is' if pin else 'starts at'} {entry.run}."
         )

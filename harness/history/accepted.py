@@ -1,12 +1,13 @@
 """baseline.json: the runs at which a deliberate change was accepted. Users commit it."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, ValidationError
 
 from harness.errors import UsageError
-from harness.history.entries import HistoryEntry, Lineage, entry_of
+from harness.history.entries import HistoryEntry, entry_of, read_history
 from harness.record.build import Part
 from harness.record.folder import RunFolder
 from harness.record.result import REGRESSION, Result
@@ -23,6 +24,8 @@ class Accepted(Part):
     reason: str
     pinned: bool
     entry: HistoryEntry = Field(alias="night")
+    superseded: tuple[str, ...] = ()
+    """Earlier runs that a wrong clock has dated after this one."""
 
 
 class _File(Part):
@@ -30,9 +33,10 @@ class _File(Part):
     accepted: list[Accepted]
 
 
-def read_accepted(lab_folder: Path) -> dict[Lineage, Accepted]:
+def read_accepted(lab_folder: Path) -> list[Accepted]:
+    """In the order in which they were accepted."""
     if not (path := lab_folder / FILE_NAME).exists():
-        return {}
+        return []
     try:
         stored = _File.model_validate_json(read_user_text(path, "baseline file"))
     except ValidationError as error:
@@ -40,31 +44,32 @@ def read_accepted(lab_folder: Path) -> dict[Lineage, Accepted]:
             f"{path} is damaged: {error.errors()[0]['msg']}.",
             "Restore it from version control, and change it with `harness accept`.",
         ) from error
-    return {each.entry.lineage: each for each in stored.accepted}
+    return stored.accepted
 
 
 def accept(
-    lab_folder: Path, record: RunRecord, targets: list[Target], reason: str, *, pin: bool
+    lab_folder: Path,
+    history: Path,
+    record: RunRecord,
+    targets: list[Target],
+    reason: str,
+    *,
+    pin: bool,
 ) -> list[HistoryEntry]:
     """From this run on, the baseline of those boards and designs starts anew."""
     entries = [as_baseline(record, each) for each in record.results if each.target in targets]
     if not entries:
         raise UsageError(f"The run {record.id} has no such measurement.", "Name another run.")
-    accepted = {
-        lineage: old
-        for lineage, old in read_accepted(lab_folder).items()
-        if not (old.pinned and any(_replaces(new.lineage, lineage) for new in entries))
-    }
-    accepted |= {new.lineage: Accepted(reason=reason, pinned=pin, night=new) for new in entries}
-    stored = _File(accepted=[accepted[lineage] for lineage in sorted(accepted)])
+    now, replaced = datetime.now(UTC), {entry.lineage for entry in entries}
+    ahead = tuple(
+        {entry.run: None for entry in read_history(history).entries if entry.started > now}
+    )
+    kept = [old for old in read_accepted(lab_folder) if old.entry.lineage not in replaced]
+    new = [Accepted(reason=reason, pinned=pin, night=entry, superseded=ahead) for entry in entries]
+    stored = _File(accepted=kept + new)
     text = stored.model_dump_json(indent=1, by_alias=True)
     RunFolder(lab_folder).write(FILE_NAME, f"{text}\n".encode())
     return entries
-
-
-def _replaces(new: Lineage, pinned: Lineage) -> bool:
-    """A job has one pin, or one that no longer applies would stay an error for good."""
-    return new.is_the_same_job(pinned) and not new.partial
 
 
 def as_baseline(record: RunRecord, result: Result) -> HistoryEntry:

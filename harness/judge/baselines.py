@@ -26,10 +26,6 @@ from harness.record.run import RunRecord
 from harness.record.target import Target
 
 
-class NoBaselineError(SetupError):
-    """The measurement is sound, so `harness accept` takes its run."""
-
-
 class Baselines:
     def __init__(
         self, config: LabConfig, folder: RunFolder, pinned_run: str | None, *, is_required: bool
@@ -37,7 +33,7 @@ class Baselines:
         """Reads what the user named, so that a mistake there shows before any board is touched."""
         self._config, self._folder, self._is_required = config, folder, is_required
         self.stored = config.history or folder.path.parent
-        self._accepted = list(read_accepted(config.path.parent).values())
+        self._accepted = read_accepted(config.path.parent)[::-1]  # the latest word stands
         self._pinned = self._open_pinned(pinned_run) if pinned_run else None
 
     def check(self, record: RunRecord, target: Target) -> None:
@@ -56,14 +52,18 @@ class Baselines:
     ) -> Verdict:
         """`more` lines follow a miss."""
         key, values = REGRESSION + figure.key, figure.values(result)
+        if not figure.noise:
+            return not_judged(key, f"no min_{figure.key} or max_{figure.key} says what is better")
+        current, judgements = entry_of(record, result), {}
+        baseline = self._baseline(figure, current, result)
+        if baseline.is_pinned and baseline.start:
+            for name in baseline.start.figures.keys() - current.figures.keys():
+                if name.partition(".")[0] == figure.key:
+                    raise _void_pin(baseline.start, f"this run has no {name}")
         if why := why_meaningless(figure, result):
             return not_judged(key, why)
         if not values:
             return not_judged(key, f"there is no {figure.key} to compare")
-        if not figure.noise:
-            return not_judged(key, f"no min_{figure.key} or max_{figure.key} says what is better")
-        current = entry_of(record, result)
-        baseline, judgements = self._baseline(figure, current, result), {}
         for source, value in values.items():
             if held := hold_to_baseline(figure, source, current, baseline):
                 limit, misses = held
@@ -83,16 +83,16 @@ class Baselines:
         earlier = [entry for entry in others if entry.compares_with(current, figure)]
         if self._pinned:
             pin = _pinned_entry(self._pinned, current.lineage)
-            if not pin.compares_with(replace(current, lineage=_in_series(current, pin)), figure):
+            if not pin.compares_with(current, figure):
                 raise _void_pin(pin, f"its {figure.title} is of other data")
             return Baseline(earlier, pin, is_pinned=True)
-        accepted = sorted(self._accepted, key=lambda each: each.entry.started, reverse=True)
-        for each in accepted:
+        for each in self._accepted:
             if each.entry.compares_with(current, figure):
+                earlier = [entry for entry in earlier if entry.run not in each.superseded]
                 return Baseline(earlier, each.entry, each.pinned)
         # A subset, or a try at settings of the moment, is an experiment with a history of its own.
         if not current.lineage.partial and result.settings == self._config.settings(result.design):
-            for each in accepted:
+            for each in self._accepted:
                 if each.pinned and each.entry.lineage.is_the_same_job(current.lineage):
                     raise _void_pin(each.entry, "it had other data, --seconds or settings")
                 if each.pinned and self._is_renamed(each.entry.lineage, current.lineage):
@@ -111,7 +111,7 @@ class Baselines:
         if baseline.is_pinned and baseline.start:
             raise _void_pin(baseline.start, f"it has no {name}")
         if self._is_required:
-            raise NoBaselineError(
+            raise SetupError(
                 f"{current.lineage.place} has no baseline for {name} on this data, in the series "
                 f"{current.lineage.series} in {self.stored}.",
                 "Restore the history, or make a first run without --require-baseline.",
@@ -125,24 +125,20 @@ class Baselines:
         return open_run(name, self.stored, self._folder.path.parent)[1]
 
 
-def _in_series(entry: HistoryEntry, other: HistoryEntry) -> Lineage:
-    return replace(entry.lineage, series=other.lineage.series)
-
-
 def _pinned_entry(pinned: RunRecord, lineage: Lineage) -> HistoryEntry:
     """Of any series: that is how a branch is held to main."""
     for result in pinned.results:
         own = entry_of(pinned, result).lineage
         if replace(own, series=lineage.series, dataset_sha256=lineage.dataset_sha256) == lineage:
-            return as_baseline(pinned, result)
+            return replace(as_baseline(pinned, result), lineage=replace(own, series=lineage.series))
     raise UsageError(
         f"The run {pinned.id} did not measure {lineage.place} on this data.",
         "Give --baseline a run that did.",
     )
 
 
-def _void_pin(pin: HistoryEntry, why: str) -> NoBaselineError:
-    return NoBaselineError(
+def _void_pin(pin: HistoryEntry, why: str) -> SetupError:
+    return SetupError(
         f"The run {pin.run} is pinned for {pin.lineage.place}, and no longer applies: {why}.",
         "Pin a new run with `harness accept RUN --pin`, or leave --pin out to follow the history. "
         "For an experiment, name another --series.",

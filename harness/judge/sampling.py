@@ -1,5 +1,6 @@
 """The limits on accuracy and mismatches that hold for the images that ran."""
 
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -63,8 +64,13 @@ def _above_chance(labels: NDArray[Any], classes: NDArray[Any]) -> Limit | None:
     """Chance is what these same answers would get if they were dealt out at random."""
     count, (names, sizes) = len(labels), np.unique(labels, return_counts=True)
     given = np.diff(np.searchsorted(np.sort(classes), [names, names + 1]), axis=0)[0]
-    chance = float(sizes @ given) / count**2
-    fewest = int(np.searchsorted(_binomial_cdf(count, chance), 1 - _RARE)) + 1
+    pairs = sizes.astype(float) * given
+    total, chance = pairs.sum(), float(pairs.sum()) / count**2
+    # This is the exact variance of the number of hits, over all orders of the answers.
+    variance = (total + (total / count) ** 2 - pairs @ (sizes + given) / count) / max(1, count - 1)
+    fewest = (
+        int(count * chance + NormalDist().inv_cdf(1 - _RARE) * max(0, variance) ** 0.5 + 1e-6) + 1
+    )
     if fewest / count > (1 + chance) / 2:  # on so few images, even a good model could miss that
         return None
     why = f"chance gets {chance:.2%} and luck the rest; min_accuracy = 0 allows that"

@@ -35,6 +35,8 @@ def merge(case: CaseRecord | None, report: _Report, attachment: Attachment) -> C
 
 
 def message_of(report: _Report) -> str:
+    if report.passed:
+        return ""
     if hasattr(report, "wasxfail") and report.skipped:
         return f"expected to fail: {report.wasxfail}"
     if isinstance(report.longrepr, tuple):

@@ -80,6 +80,13 @@ class Worker:
         if (self._exchange / _STOP_SOON).exists():
             item.session.shouldstop = "stopping after a failure on another board"
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        try:
+            return (yield)
+        except pytest.exit.Exception:  # xdist would take it for a worker that lost its tests
+            raise KeyboardInterrupt from None
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self) -> Generator[None]:
         self._signals.received = True  # the controller's order to stop may be yet to come

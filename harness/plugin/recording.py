@@ -112,7 +112,8 @@ class Recording:
         is_cut_short = self.expected_tests is None or self._ended_tests < self.expected_tests
         # pytest.exit() may end a run early with any status. -x and a crash leave it red.
         has_quit = self.expected_tests is not None and not is_red and status != code.INTERNAL_ERROR
-        interrupted = is_cut_short and (self.signals.received or has_quit)
+        is_at_maxfail = 0 < (self.config.option.maxfail or 0) <= self.failures
+        interrupted = is_cut_short and not is_at_maxfail and (self.signals.received or has_quit)
         if not (interrupted or is_red) and status not in (code.OK, code.NO_TESTS_COLLECTED):
             self.recorder.trouble = self.recorder.trouble or HarnessError(
                 f"pytest ended with the exit status {int(status)}.", "Read its output."

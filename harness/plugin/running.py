@@ -11,7 +11,7 @@ import pytest
 from harness.errors import HarnessError
 from harness.measure.progress import Progress
 from harness.plugin.attachment import attach
-from harness.plugin.outcomes import message_of, outcome_of
+from harness.plugin.outcomes import message_of
 from harness.plugin.targets import target_of
 from harness.record.result import Retry
 from harness.record.run import Update
@@ -99,7 +99,7 @@ class Running:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         attachment = attach(report, item, call)
-        if attachment.board and outcome_of(report, attachment) == "failed":
+        if attachment.board and report.failed and attachment.blame in (None, "design"):
             item.stash.setdefault(_FAILURE, message_of(report))
         session = self._session_of(item)
         if session and report.failed and self.lab.hold_on_failure:

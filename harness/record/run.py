@@ -122,8 +122,8 @@ class RunRecord(Part):
         return (result and result.hashes) or (build.hashes if build else {})
 
     def red_tests(self, target: Target) -> list[CaseRecord]:
-        """Those of the board alone count for each of its designs."""
-        own = (target, Target(target.board, None))
+        """A board's own count for each of its designs, and a design's for its variants."""
+        own = (target, Target(target.board, target.design), Target(target.board, None))
         return [test for test in self.tests if test.outcome in RED and test.target in own]
 
     def has_passed(self, result: Result) -> bool:

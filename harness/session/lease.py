@@ -31,8 +31,9 @@ from harness.sim.process import SimulatedBoard
 _OFF_S = 3.0  # for the board's capacitors
 _SWITCH_PATIENCE_S = 60
 _BOOT_POLL_S = 0.5
-_RESTARTS = re.compile(
-    r"(^|[;&|(\n]|\b(sudo|systemctl|nohup|exec)\s)\s*(\S*/)?(reboot|shutdown|poweroff|halt)\b"
+# Only a command that does nothing else, since one that merely names a reboot would excuse a freeze.
+_REBOOT = re.compile(
+    r"(sync *(;|&&) *)?(sudo +)?(systemctl +|/\S*/)?(reboot|shutdown +-r)( +(-f|now))*"
 )
 
 _log = logging.getLogger(__name__)
@@ -170,7 +171,7 @@ class BoardLease:
         """A reboot that the command itself asks for is no freeze."""
         assert self.board is not None
         was_restarting = self._is_restarting
-        self._is_restarting |= bool(_RESTARTS.search(command))
+        self._is_restarting |= bool(_REBOOT.fullmatch(command.strip()))
         done = self.board.run(command, root=root, timeout_s=timeout_s)
         if 0 < done.returncode < 128:  # it was refused, and not ended by the shutdown
             self._is_restarting = was_restarting

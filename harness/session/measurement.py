@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from harness.config.limits import Limit
 from harness.errors import HarnessError, RigError, UsageError
 from harness.history.entries import entry_of
-from harness.judge.baselines import NoBaselineError
 from harness.judge.figures import COLUMNS, FIGURES, Figure, Value, figure_limited_by, figures_of
 from harness.judge.limits import LimitsInForce, judge_limit
 from harness.judge.regression import onset_of_mismatches
@@ -146,15 +145,17 @@ class Measurement:
             raise UsageError(f"History does not follow {figure}.", f"Use {', '.join(followed)}.")
         try:
             self._require(followed[figure])
-            baselines, record = self._destination.baselines, self._destination.record
-            kept = baselines.stored / self.folder.name
-            hint = f"If that is meant: {accept_command(self._lab, kept, self.result)}"
-            return baselines.judge(followed[figure], record, self.result, [hint])
-        except NoBaselineError as error:
+        except RigError as error:
+            return Verdict.of_error(error)
+        baselines, record = self._destination.baselines, self._destination.record
+        accept = accept_command(self._lab, baselines.stored / self.folder.name, self.result)
+        try:
+            return baselines.judge(
+                followed[figure], record, self.result, [f"If that is meant: {accept}"]
+            )
+        except HarnessError as error:  # the readings are sound, so `harness accept` takes this run
             unjudged = not_judged(REGRESSION + figure, error.cause).judgements
             return Verdict.of_error(error)._replace(judgements=unjudged)
-        except HarnessError as error:
-            return Verdict.of_error(error)
 
     def record(self, verdict: Verdict) -> None:
         """Puts a verdict into the run's record. A limit that has failed once stays failed."""

@@ -80,6 +80,13 @@ class RunForEachMeasurement:
     def waiting(self) -> Iterator[None]:
         try:
             yield
+            # A freeze that a remedy has mended has no measurement here to show it.
+            frozen = [test.message for update in self._waiting for test in update.tests]
+            if frozen:
+                self._stored_error = DesignError(
+                    frozen[0].partition("\n")[0], f"Read the logs in {self._store_failures()}."
+                )
+                raise self._stored_error
         except (RigError, DesignError) as error:
             # A board that was given up raises the same error for all further work.
             if not self._recorder and error is not self._stored_error:

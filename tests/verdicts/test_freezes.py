@@ -99,3 +99,12 @@ def test_the_reboot_after_a_hang_does_not_count(lab):
     assert "reboot" in [retry["remedy"] for retry in run.record["retries"]]
     assert (run.status, freezes(run)) == (1, 0)
     assert not [test for test in run.outcomes if "max_freezes" in test]
+
+
+def test_a_command_that_only_names_a_reboot_excuses_no_freeze(lab, switch):
+    lab.write(
+        "suites/test_a.py",
+        "def test_log(board):\n    board.run(\"dmesg | grep -cE 'panic|reboot' || true\")\n",
+    )
+    run = lab.pytest("suites/test_a.py", *AGREEMENT, "--seconds=1", switch, faults("frozen"))
+    assert (run.status, failed_tests(run)) == (1, [UNREPORTED])

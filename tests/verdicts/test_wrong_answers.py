@@ -220,3 +220,38 @@ def test_wrong_answers_never_exit_0_and_all_outputs_agree(lab, harness, seed):
     elif "--setup-only" not in options:
         assert (run.status, red_cases(pytests_own_junit(lab))) == (0, set())
     assert_one_verdict(lab, run, harness)
+
+
+FLAKY_FIXTURE = """
+import itertools
+import pytest
+
+teardowns = itertools.count()
+
+@pytest.fixture
+def checked(accelerator):
+    yield
+    assert next(teardowns) > 0
+
+def test_it(checked):
+    pass
+"""
+
+
+@pytest.mark.long
+def test_no_rerun_washes_out_a_failure_in_a_fixture(lab):
+    lab.write("suites/test_own.py", FLAKY_FIXTURE)
+    run = lab.pytest("suites/test_own.py", "--reruns=1", *DMA)
+    assert (run.status, run.record["status"] == "passed") == (1, False)
+
+
+@pytest.mark.long
+def test_a_test_that_quits_a_worker_interrupts_the_run(lab):
+    lab.add(SECOND_BOARD)
+    lab.write("suites/test_own.py", "import pytest\ndef test_it(board): pytest.exit('', 0)\n")
+    run = lab.pytest("suites/test_own.py", "--board=sim,b")
+    assert (run.status, run.record["status"], "INTERNALERROR" in run.text) == (
+        2,
+        "interrupted",
+        False,
+    )
