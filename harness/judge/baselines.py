@@ -33,7 +33,7 @@ class Baselines:
         """Reads what the user named, so that a mistake there shows before any board is touched."""
         self._config, self._folder, self._is_required = config, folder, is_required
         self.stored = config.history or folder.path.parent
-        self._accepted = list(read_accepted(config.path.parent).values())
+        self._accepted = read_accepted(config.path.parent)[::-1]  # the latest word stands
         self._pinned = self._open_pinned(pinned_run) if pinned_run else None
 
     def check(self, record: RunRecord, target: Target) -> None:
@@ -52,14 +52,18 @@ class Baselines:
     ) -> Verdict:
         """`more` lines follow a miss."""
         key, values = REGRESSION + figure.key, figure.values(result)
+        if not figure.noise:
+            return not_judged(key, f"no min_{figure.key} or max_{figure.key} says what is better")
+        current, judgements = entry_of(record, result), {}
+        baseline = self._baseline(figure, current, result)
+        if baseline.is_pinned and baseline.start:
+            for name in baseline.start.figures.keys() - current.figures.keys():
+                if name.partition(".")[0] == figure.key:
+                    raise _void_pin(baseline.start, f"this run has no {name}")
         if why := why_meaningless(figure, result):
             return not_judged(key, why)
         if not values:
             return not_judged(key, f"there is no {figure.key} to compare")
-        if not figure.noise:
-            return not_judged(key, f"no min_{figure.key} or max_{figure.key} says what is better")
-        current = entry_of(record, result)
-        baseline, judgements = self._baseline(figure, current, result), {}
         for source, value in values.items():
             if held := hold_to_baseline(figure, source, current, baseline):
                 limit, misses = held
@@ -79,19 +83,29 @@ class Baselines:
         earlier = [entry for entry in others if entry.compares_with(current, figure)]
         if self._pinned:
             pin = _pinned_entry(self._pinned, current.lineage)
-            if not pin.compares_with(replace(current, lineage=_in_series(current, pin)), figure):
+            if not pin.compares_with(current, figure):
                 raise _void_pin(pin, f"its {figure.title} is of other data")
             return Baseline(earlier, pin, is_pinned=True)
-        accepted = sorted(self._accepted, key=lambda each: each.entry.started, reverse=True)
-        for each in accepted:
+        for each in self._accepted:
             if each.entry.compares_with(current, figure):
+                earlier = [entry for entry in earlier if entry.run not in each.superseded]
                 return Baseline(earlier, each.entry, each.pinned)
         # A subset, or a try at settings of the moment, is an experiment with a history of its own.
         if not current.lineage.partial and result.settings == self._config.settings(result.design):
-            for each in accepted:
+            for each in self._accepted:
                 if each.pinned and each.entry.lineage.is_the_same_job(current.lineage):
                     raise _void_pin(each.entry, "it had other data, --seconds or settings")
+                if each.pinned and self._is_renamed(each.entry.lineage, current.lineage):
+                    raise _void_pin(each.entry, "the lab no longer has that name")
         return Baseline(earlier)
+
+    def _is_renamed(self, pinned: Lineage, current: Lineage) -> bool:
+        """Whether the pin's board or design has left the lab, and this one may have its place."""
+        if any(each.entry.lineage.is_the_same_job(current) for each in self._accepted):
+            return False
+        board = pinned.board if pinned.board in self._config.board_names else current.board
+        design = pinned.design if pinned.design in self._config.design_names else current.design
+        return replace(pinned, board=board, design=design).is_the_same_job(current)
 
     def _require_none_is_owed(self, name: str, current: HistoryEntry, baseline: Baseline) -> None:
         if baseline.is_pinned and baseline.start:
@@ -111,16 +125,12 @@ class Baselines:
         return open_run(name, self.stored, self._folder.path.parent)[1]
 
 
-def _in_series(entry: HistoryEntry, other: HistoryEntry) -> Lineage:
-    return replace(entry.lineage, series=other.lineage.series)
-
-
 def _pinned_entry(pinned: RunRecord, lineage: Lineage) -> HistoryEntry:
     """Of any series: that is how a branch is held to main."""
     for result in pinned.results:
         own = entry_of(pinned, result).lineage
         if replace(own, series=lineage.series, dataset_sha256=lineage.dataset_sha256) == lineage:
-            return as_baseline(pinned, result)
+            return replace(as_baseline(pinned, result), lineage=replace(own, series=lineage.series))
     raise UsageError(
         f"The run {pinned.id} did not measure {lineage.place} on this data.",
         "Give --baseline a run that did.",

@@ -80,6 +80,13 @@ class Worker:
         if (self._exchange / _STOP_SOON).exists():
             item.session.shouldstop = "stopping after a failure on another board"
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        try:
+            return (yield)
+        except pytest.exit.Exception:  # xdist would take it for a worker that lost its tests
+            raise KeyboardInterrupt from None
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self) -> Generator[None]:
         self._signals.received = True  # the controller's order to stop may be yet to come
@@ -98,6 +105,8 @@ class Worker:
     def _watch(self, parent: int) -> None:
         while os.getppid() == parent and not (self._exchange / _STOP_NOW).exists():
             time.sleep(_POLL_S)
+        if os.getppid() != parent:  # it was killed, and so cannot clean up
+            shutil.rmtree(self._exchange, ignore_errors=True)
         os.kill(os.getpid(), signal.SIGINT)
 
 
@@ -165,12 +174,14 @@ class Controller:
         shutil.rmtree(self._exchange, ignore_errors=True)
 
     def _take_updates(self) -> None:
-        for update in self._received(f"*.{_UPDATES}"):
-            self._recorder.add(Update.model_validate(update))
+        with self._recorder.lock:
+            for update in self._received(f"*.{_UPDATES}"):
+                self._recorder.add(Update.model_validate(update))
 
     def _relay_progress(self) -> None:
         display = self._recording.progress
         while not self._over.wait(_POLL_S):
+            self._take_updates()
             for shown in self._received(f"*.{_SHOWN}"):
                 if isinstance(shown, str):
                     display.write(shown)

@@ -36,6 +36,7 @@ class Recording:
         self.expected_tests: int | None = None
         self._open_cases: dict[str, CaseRecord] = {}
         self._reported: set[str] = set()
+        self._to_be_rerun: set[str] = set()
         self._board_test_passed = self._usage_error = False
         command, logs = ["pytest", *config.invocation_params.args], ExitStack()
         config.add_cleanup(logs.close)
@@ -72,9 +73,11 @@ class Recording:
         self._usage_error |= attachment.blame == "usage"
         self._board_test_passed |= attachment.uses_board and report.when == "call" and report.passed
         case = merge(self._open_cases.pop(attachment.id, None), report, attachment)
-        if report.when in ("setup", "call") or not (
-            report.passed or report.failed or report.skipped
-        ):
+        if not (report.passed or report.failed or report.skipped):  # as plugins mark a rerun
+            self._to_be_rerun.add(attachment.id)
+        elif report.when == "setup":
+            self._to_be_rerun.discard(attachment.id)
+        if report.when in ("setup", "call") or attachment.id in self._to_be_rerun:
             self._open_cases[attachment.id] = case
             return
         self._add(case)
@@ -109,7 +112,8 @@ class Recording:
         is_cut_short = self.expected_tests is None or self._ended_tests < self.expected_tests
         # pytest.exit() may end a run early with any status. -x and a crash leave it red.
         has_quit = self.expected_tests is not None and not is_red and status != code.INTERNAL_ERROR
-        interrupted = is_cut_short and (self.signals.received or has_quit)
+        is_at_maxfail = 0 < (self.config.option.maxfail or 0) <= self.failures
+        interrupted = is_cut_short and not is_at_maxfail and (self.signals.received or has_quit)
         if not (interrupted or is_red) and status not in (code.OK, code.NO_TESTS_COLLECTED):
             self.recorder.trouble = self.recorder.trouble or HarnessError(
                 f"pytest ended with the exit status {int(status)}.", "Read its output."
@@ -157,4 +161,5 @@ class Recording:
                 "Nothing was measured, and no test passed on a board.",
                 "check the test paths, -k, -m and skip marks.",
             )
-        recorder.finish(interrupted=interrupted)
+        with recorder.lock:
+            recorder.finish(interrupted=interrupted)

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from harness.config.limits import Limit
 from harness.errors import HarnessError, RigError, UsageError
+from harness.history.entries import entry_of
 from harness.judge.figures import COLUMNS, FIGURES, Figure, Value, figure_limited_by, figures_of
 from harness.judge.limits import LimitsInForce, judge_limit
-from harness.judge.verdict import Verdict
+from harness.judge.regression import onset_of_mismatches
+from harness.judge.verdict import Verdict, not_judged
 from harness.measure.agreement import Mismatch
 from harness.measure.readings import Observed
 from harness.record.result import REGRESSION, Latency, Power, Result
@@ -143,18 +145,33 @@ class Measurement:
             raise UsageError(f"History does not follow {figure}.", f"Use {', '.join(followed)}.")
         try:
             self._require(followed[figure])
-            baselines, record = self._destination.baselines, self._destination.record
-            kept = baselines.stored / self.folder.name
-            hint = f"If that is meant: {accept_command(self._lab, kept, self.result)}"
-            return baselines.judge(followed[figure], record, self.result, [hint])
-        except HarnessError as error:
+        except RigError as error:
             return Verdict.of_error(error)
+        baselines, record = self._destination.baselines, self._destination.record
+        accept = accept_command(self._lab, baselines.stored / self.folder.name, self.result)
+        try:
+            return baselines.judge(
+                followed[figure], record, self.result, [f"If that is meant: {accept}"]
+            )
+        except HarnessError as error:  # the readings are sound, so `harness accept` takes this run
+            unjudged = not_judged(REGRESSION + figure, error.cause).judgements
+            return Verdict.of_error(error)._replace(judgements=unjudged)
 
     def record(self, verdict: Verdict) -> None:
         """Puts a verdict into the run's record. A limit that has failed once stays failed."""
         limits = self.result.limits
         failed = {name: old for name, old in limits.items() if old.verdict == "failed"}
         self.conclude(limits={**limits, **verdict.judgements, **failed})
+
+    def date_mismatches(self) -> None:
+        """Adds to the remarks since when agreement has failed, and what changed then."""
+        judged, remarks = self.result.limits[key := "max_mismatches"], self.result.remarks
+        if judged.missed:
+            current = entry_of(self._destination.record, self.result)
+            onset = onset_of_mismatches(
+                current, self._destination.baselines.history, judged.limit or 0
+            )
+            self.conclude(remarks=remarks | {key: [*onset, *remarks.get(key, [])]})
 
     def conclude(self, **conclusions: object) -> None:
         self.result = self.result.concluding(**conclusions)

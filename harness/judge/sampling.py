@@ -1,5 +1,6 @@
-"""The limit on accuracy that holds for the images that ran."""
+"""The limits on accuracy and mismatches that hold for the images that ran."""
 
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,23 @@ _RARE = 0.001
 def limits_in_force(
     limits: dict[str, Limit], dataset: Dataset, classes: NDArray[Any], *, is_handpicked: bool
 ) -> dict[str, Limit | Waiver]:
-    own = _accuracy_limit(limits.get("min_accuracy"), dataset, classes, is_handpicked=is_handpicked)
-    return {**limits, "min_accuracy": own} if own else {**limits}
+    in_force = dict[str, Limit | Waiver](limits)
+    if own := _accuracy_limit(
+        limits.get("min_accuracy"), dataset, classes, is_handpicked=is_handpicked
+    ):
+        in_force["min_accuracy"] = own
+    if dataset.part_of and not is_handpicked:
+        in_force["max_mismatches"] = _share_of(limits["max_mismatches"], dataset, dataset.part_of)
+    return in_force
+
+
+def _share_of(limit: Limit, subset: Dataset, whole: Dataset) -> Limit:
+    """A subset may have only its share of the mismatches that the whole set may."""
+    most = int(np.searchsorted(_binomial_cdf(len(subset), limit.value / len(whole)), 1 - _RARE))
+    if most >= limit.value:
+        return limit
+    share = f"what sampling {len(subset):,} images explains of {limit.value:,}; {limit.set_in}"
+    return Limit(limit.key, most, share)
 
 
 def _accuracy_limit(
@@ -48,8 +64,13 @@ def _above_chance(labels: NDArray[Any], classes: NDArray[Any]) -> Limit | None:
     """Chance is what these same answers would get if they were dealt out at random."""
     count, (names, sizes) = len(labels), np.unique(labels, return_counts=True)
     given = np.diff(np.searchsorted(np.sort(classes), [names, names + 1]), axis=0)[0]
-    chance = float(sizes @ given) / count**2
-    fewest = int(np.searchsorted(_binomial_cdf(count, chance), 1 - _RARE)) + 1
+    pairs = sizes.astype(float) * given
+    total, chance = pairs.sum(), float(pairs.sum()) / count**2
+    # This is the exact variance of the number of hits, over all orders of the answers.
+    variance = (total + (total / count) ** 2 - pairs @ (sizes + given) / count) / max(1, count - 1)
+    fewest = (
+        int(count * chance + NormalDist().inv_cdf(1 - _RARE) * max(0, variance) ** 0.5 + 1e-6) + 1
+    )
     if fewest / count > (1 + chance) / 2:  # on so few images, even a good model could miss that
         return None
     why = f"chance gets {chance:.2%} and luck the rest; min_accuracy = 0 allows that"
