@@ -84,9 +84,10 @@ def test_a_fault(net, fault):
     assert result["repeats"] == (fault not in ("dropped-frame", "stale-state"))
 
 
-def test_a_flipped_weight_bit_is_unknown_and_repeats(net):
+def test_a_flipped_weight_bit_is_located_and_repeats(net):
     causes, result = diagnosed(net, 'boards.sim.faults=["weight-bit-flip"]')
-    assert (causes, result["repeats"]) == (["unknown"], True)
+    assert (causes, result["repeats"]) == (["wrong-weight"], True)
+    assert result["diagnosis"][0]["location"]["layer"] == "Conv-1"
 
 
 def test_settings_that_are_not_those_of_the_build(net):
@@ -135,13 +136,13 @@ def move_thresholds_onto_sums(lab):
 def test_thresholds_that_float_rounding_decides(net):
     move_thresholds_onto_sums(net)
     assert diagnosed(net, images=1290)[0] == ["threshold-tie"]
-    assert diagnosed(net, 'boards.sim.faults=["weight-bit-flip"]')[0] == ["unknown"]
+    assert diagnosed(net, 'boards.sim.faults=["weight-bit-flip"]')[0] == ["wrong-weight"]
 
 
 @pytest.mark.long
 @pytest.mark.parametrize(
     ("fault", "cause"),
-    [("swapped-channels",) * 2, ("dropped-frame",) * 2, ("weight-bit-flip", "unknown")],
+    [("swapped-channels",) * 2, ("dropped-frame",) * 2, ("weight-bit-flip", "wrong-weight")],
 )
 def test_a_board_that_gives_only_the_class(lab, fault, cause):
     settings = (f'boards.sim.faults=["{fault}"]', "designs.dma.stream.answer=class")
@@ -174,7 +175,7 @@ def test_the_words_are_kept_and_the_printed_command_runs_just_those_images(lab):
     flip = '--set=boards.sim.faults=["weight-bit-flip"]'
     run = lab.agreement("--design=dma", "--images=40", flip)
     result, place = run.result("dma"), run.folder / "sim/dma"
-    assert (result["diagnosis"][0]["cause"], result["repeats"]) == ("unknown", True)
+    assert (result["diagnosis"][0]["cause"], result["repeats"]) == ("wrong-weight", True)
     assert 0 < result["mismatches"] <= 40
 
     def words(name):

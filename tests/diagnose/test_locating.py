@@ -382,10 +382,10 @@ def test_the_golden_values_of_each_layer_are_those_of_the_hardware(small):
 
 @pytest.mark.long
 def test_a_run_stores_and_prints_the_location(tmp_path):
-    lab = lab_for(tmp_path)
+    lab = lab_for(tmp_path, count=1500)
     save_small(lab.path / "net.onnx")
     tensor, _ = list(weight_tensors(lab.path / "net.onnx"))[1]
-    edited(lab.path / "net.onnx", lab.path / "built.onnx", [(tensor, (5, 12, 1, 2), np.negative)])
+    edited(lab.path / "net.onnx", lab.path / "built.onnx", [(tensor, (2, 12, 1, 0), np.negative)])
     shutil.copyfile(hardware.__file__, lab.path / "hardware.py")
     with (lab.path / "hardware.py").open("a") as file:
         file.write(
@@ -396,6 +396,6 @@ def test_a_run_stores_and_prints_the_location(tmp_path):
     (found,) = run.result("net")["diagnosis"]
     assert (run.status, found["cause"]) == (1, "wrong-weight")
     named = [found["location"][key] for key in ("layer", "tensor", "candidates")]
-    assert named == ["Conv-2", tensor, [[5, 12, 1, 2]]]
-    assert f"Conv-2, channel 5: {tensor}[5, 12, 1, 2]" in run.text
+    assert named == ["Conv-2", tensor, [[2, 12, 1, 0]]]
+    assert f"Conv-2, channel 2: {tensor}[2, 12, 1, 0]" in run.text
     assert (run.folder / "sim/net/testbench/layers/Conv-2.sums.hex").exists()

@@ -39,7 +39,7 @@ def test_each_memory(harness, lab, design, network):
             line, bit, cause, place = 1, 6, "wrong-threshold", (path.name, 1, 0)
         flip(path, line, bit)
         with Lab("boards.toml").connect("verilator") as board:
-            found = board.flash(design).measure(seconds=0).diagnosis[0]
+            found = board.flash(design).measure(seconds=0).result.diagnosis[0]
         flip(path, line, bit)
         assert found.cause == cause, (place, found)
         assert [(each.file, each.line, each.bit) for each in found.location.memories] == [place]
