@@ -14,7 +14,7 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from harness import Lab, RigError, UsageError
+from harness import DesignError, Lab, RigError, UsageError
 from harness.designs.stand_in import axi_dma, stand_in_bitstream, stand_in_handoff
 from harness.history.frame import load_history
 from tests.library.labs import assert_stored_as, open_lab, stored
@@ -203,6 +203,8 @@ def test_a_board_that_reboots_by_itself_is_a_freeze_and_our_own_reboot_is_none(s
         board.reboot()
         assert agrees(lab, accelerator)
         subprocess.run([server[0].root / "cycle-power"], check=True, timeout=60)
+        with pytest.raises(DesignError, match="freezes and reboots is 1"):
+            agrees(lab, accelerator)
         assert agrees(lab, accelerator)
     # No measurement followed, and the freeze is stored all the same.
     assert_stored_as("failed", lab.results_dir / "latest")

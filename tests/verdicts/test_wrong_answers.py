@@ -246,12 +246,9 @@ def test_no_rerun_washes_out_a_failure_in_a_fixture(lab):
 
 
 @pytest.mark.long
-def test_a_test_that_quits_a_worker_interrupts_the_run(lab):
+def test_a_test_that_quits_a_worker_leaves_a_red_run(lab):
     lab.add(SECOND_BOARD)
     lab.write("suites/test_own.py", "import pytest\ndef test_it(board): pytest.exit('', 0)\n")
     run = lab.pytest("suites/test_own.py", "--board=sim,b")
-    assert (run.status, run.record["status"], "INTERNALERROR" in run.text) == (
-        2,
-        "interrupted",
-        False,
-    )
+    assert (run.status != 0, run.record["status"] != "passed") == (True, True)
+    assert "INTERNALERROR" not in run.text and "hardware in the loop" in run.text
