@@ -19,7 +19,7 @@ from harness.diagnose.resend import Resent, send_again
 from harness.diagnose.ties import threshold_tie
 from harness.diagnose.variants import Variant, variants_of
 from harness.errors import HarnessError, UsageError
-from harness.golden.sources import FileReference
+from harness.golden.sources import FileReference, ModelReference
 from harness.record.result import Diagnosis
 
 _Hypotheses = Callable[[], Iterable[Finding | None]]
@@ -61,9 +61,9 @@ def explain_mismatches(
             if has_model:
                 _collect((partial(_on_model, case, v) for v in variants_of(case, others)), findings)
                 _collect([partial(threshold_tie, case)], findings)
-            finished.set()
             if _may_lie_in_a_layer(findings):
                 locator.search()
+            finished.set()
 
     # A daemon, because one call of the user's reference may outlast the deadline.
     host = threading.Thread(target=on_host, daemon=True)
@@ -125,10 +125,11 @@ def _ranked(findings: list[Finding], resent: Resent | None) -> list[Diagnosis]:
 
 
 def _unknown(case: Case, *, is_thorough: bool) -> Diagnosis:
+    has_layers = isinstance(case.design.golden.reference, ModelReference)
+    advice = "each layer with testbench/layers/" if has_layers else "layer by layer"
     tested = "No hypothesis" if is_thorough else "No hypothesis that there was time for"
     return Diagnosis(
         cause="unknown",
         evidence=f"{tested} gives the board's answers to the {len(case.wrong):,} images.",
-        fix="Run testbench/input.hex through your testbench, and compare each layer with its "
-        "golden values in testbench/layers/.",
+        fix=f"Run testbench/input.hex through your testbench, and compare {advice}.",
     )

@@ -95,7 +95,7 @@ def _text(words: _Words, names: list[str], *notes: str) -> str:
     lines = [
         f"// {len(names)} images of {math.prod(shape)} words of {words.bits} bits",
         f"// Each word is {words.form}.",
-        f"// The order is {' x '.join(map(str, shape))}: rows, columns, and fastest the channels.",
+        f"// An image is {' x '.join(map(str, shape))}, in which the channel changes fastest.",
         *(f"// {note}" for note in notes),
     ]
     for name, image in zip(names, words.values % (1 << words.bits), strict=True):

@@ -22,11 +22,12 @@ from harness.golden.model import OnnxModel
 from harness.golden.sources import ModelReference
 from harness.golden.variable_layer import VariableLayer
 from harness.record.result import Diagnosis
-from harness.xnor.binary import BinaryNetwork, Evidence, open_fault_search
+from harness.xnor.binary import BinaryNetwork, Evidence, open_engine, open_fault_search
 
 _log = logging.getLogger(__name__)
 _LARGEST_GROUP = 128
 _SINGLE, _WHOLE = "one wrong weight or threshold", "the faults of a whole layer"
+_ALL_WEIGHTS = "zero, misordered or foreign weights"  # all that a layer of floats is tested for
 
 
 class _Step(NamedTuple):
@@ -85,7 +86,7 @@ class Locator:
         found = [diagnosis for _, each in done for diagnosis in each]
         layers = {step.layer for step, each in done if each}
         wrong, images = len(self._case.wrong), len(self._case.dataset)
-        proof = f"all {wrong:,} wrong answers and keeps the {images - wrong:,} right ones"
+        proof = f"the board's answer to all {images:,} images, with its {wrong:,} wrong ones"
         remarks = [self._obstacle] if self._obstacle else []
         if left and not self._obstacle:
             remarks.append(f"There was no time for {_listed(left)}.")
@@ -111,7 +112,8 @@ class Locator:
     def _plan(self) -> Iterator[_Step]:
         """Later layers come first, because a change there has less far to go."""
         layers = layers_of(self._reference.model.graph, self._reference.inputs)
-        if isinstance(network := self._case.design.golden.network, BinaryNetwork):
+        network = self._case.design.golden.network
+        if isinstance(network, BinaryNetwork) and self._can_be_compared(network):
             by_sums = {layer.sums: layer for layer in layers}
             search = open_fault_search(
                 network, Evidence(self._groups, self._inputs, self._fits_dots)
@@ -124,7 +126,18 @@ class Locator:
                 layer = by_sums[origin.sums]
                 yield _Step(_SINGLE, layer.name, partial(single, layer, number))
         for number, layer in reversed(list(enumerate(layers))):
-            yield _Step(_WHOLE, layer.name, partial(self._whole_layer, layer, number))
+            kind = _WHOLE if layer.sums_grid else _ALL_WEIGHTS
+            yield _Step(kind, layer.name, partial(self._whole_layer, layer, number))
+
+    def _can_be_compared(self, network: BinaryNetwork) -> bool:
+        """Integers that miss the model's float scores by rounding would rule out every fault."""
+        case, images = self._case, self._groups[-1]
+        answers = self._reference.of_dot_products(
+            open_engine(network).dot_products(self._inputs(images))
+        )
+        if not case.design.comparison.by_scores or answers.scores is None:
+            return True
+        return bool(case.design.comparison.agrees(answers.scores, case.expected, images).any())
 
     def _whole_layer(self, layer: ModelLayer, number: int) -> Iterator[Diagnosis]:
         """The first fault of each cause that fits."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.designs.design import Design
 from harness.diagnose.model_layers import ModelLayer
-from harness.record.result import Diagnosis, MemoryPlace
+from harness.record.result import Cause, Diagnosis, Location, MemoryPlace
 from harness.xnor.binary import BinaryNetwork, SingleFaults
 from harness.xnor.generated import memory_places
 
@@ -36,14 +36,9 @@ def _wrong_weight(
     )
     names = [f"{location.tensor}{index}" for index in location.candidates]
     where = "" if location.channel is None else f", channel {location.channel}"
-    return Diagnosis(
-        cause="wrong-weight",
-        evidence=f"one weight flipped in {layer.name}{where}: "
-        + _listed(names, location.memories, len(weights)),
-        fix="Compare that weight in the build's memory files with the model, and build again."
-        + _advice(len(weights)),
-        location=location,
-    )
+    what = f"one weight flipped in {layer.name}{where}"
+    fix = "Compare that weight in the build's memory files with the model, and build again."
+    return _diagnosis("wrong-weight", what, fix, location, names, len(weights))
 
 
 def _wrong_threshold(
@@ -61,14 +56,9 @@ def _wrong_threshold(
         f"channel {channel}, off by {least:+}" + ("" if most == least else f" to {most:+}")
         for channel, (least, most) in thresholds.items()
     ]
-    return Diagnosis(
-        cause="wrong-threshold",
-        evidence=f"one wrong threshold in {layer.name}, counted in its dot product: "
-        + _listed(names, location.memories, len(names)),
-        fix="Compare that threshold in the build with the model, and check how it is rounded."
-        + _advice(len(names)),
-        location=location,
-    )
+    what = f"one wrong threshold in {layer.name}, counted in its dot product"
+    fix = "Compare that threshold in the build with the model, and check how it is rounded."
+    return _diagnosis("wrong-threshold", what, fix, location, names, len(names))
 
 
 def _memories(
@@ -81,12 +71,15 @@ def _only(channels: set[int]) -> int | None:
     return min(channels) if len(channels) == 1 else None
 
 
-def _listed(names: list[str], memories: list[MemoryPlace], count: int) -> str:
-    if memories:
-        names = [f"{name} ({place})" for name, place in zip(names, memories, strict=True)]
-    more = f", or one of {count - _MOST_SHOWN:,} others" if count > _MOST_SHOWN else ""
-    return " or ".join(names[:_MOST_SHOWN]) + more
-
-
-def _advice(candidates: int) -> str:
-    return " More images would tell the candidates apart." if candidates > 1 else ""
+def _diagnosis(
+    cause: Cause, what: str, fix: str, location: Location, names: list[str], count: int
+) -> Diagnosis:
+    """`names` are those of the location's candidates, and `count` includes any that it omits."""
+    if location.memories:
+        names = [f"{name} ({place})" for name, place in zip(names, location.memories, strict=True)]
+    evidence = f"{what}: {' or '.join(names[:_MOST_SHOWN])}"
+    if count > _MOST_SHOWN:
+        evidence += f", or one of {count - _MOST_SHOWN:,} others"
+    if count > 1:
+        fix += " More images may tell the candidates apart."
+    return Diagnosis(cause=cause, evidence=evidence, fix=fix, location=location)

@@ -1,5 +1,6 @@
 """The mismatching images: their names, and their words for a testbench's $readmemh."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from harness.diagnose.case import Case
 from harness.diagnose.layer_values import layer_files
 from harness.record.folder import RunFolder
 
+_log = logging.getLogger(__name__)
 _MOST_IMAGES = 200
 _MOST_WORDS = 1 << 20
 
@@ -34,6 +36,14 @@ def write_testbench(folder: RunFolder, place: str, case: Case) -> Path:
         for index, frame in zip(images, frames, strict=True):
             lines += [f"// {names[index]!a}", frame[:, ::-1].tobytes().hex("\n", stream.word_bytes)]
         folder.write(f"{place}/testbench/{title}.hex", "\n".join([*lines, ""]).encode())
-    for name, text in layer_files(case):
+    for name, text in _layer_files_or_none(case):
         folder.write(f"{place}/testbench/layers/{name}", text.encode())
     return folder.path / place / "mismatching.txt"
+
+
+def _layer_files_or_none(case: Case) -> list[tuple[str, str]]:
+    try:
+        return list(layer_files(case))
+    except Exception:  # a model of an unforeseen form must not cost the measurement
+        _log.warning("The golden values of the layers could not be saved.", exc_info=True)
+        return []

@@ -135,7 +135,10 @@ class MemoryPlace(FrozenPart):
 
 
 class Location(FrozenPart):
+    """Where in the model a fault lies."""
+
     layer: str
+    """Such as Conv-2 or FC-1."""
     tensor: str | None = None
     """The model file's initializer that holds the layer's weights, or its thresholds."""
     candidates: list[list[int]] = []

@@ -19,21 +19,14 @@ from harness.diagnose.locator import Locator
 from tests.diagnose import hardware
 from tests.rtl.designs import Chain
 from tests.support.designs import Prepared
-from tests.support.labs import LabFolder
+from tests.support.labs import SMALL_LAB, LabFolder
 from tests.support.networks import Builder, random_binary_network
 from tests.support.paths import GTSRB_TEST, MODELS, SAMPLES, needs_shared
 
-LAB = """
-dataset = "data.npz"
-
-[boards.sim]
-simulated = true
-power = []
-
+DESIGNS = """
 [designs.net]
 kind = "finn"
 model = "net.onnx"
-cycles_per_image = 20000
 
 [designs.other]
 kind = "finn"
@@ -43,7 +36,7 @@ model = "other.onnx"
 
 def lab_for(folder, shape=(12, 12, 3), count=300):
     lab = LabFolder(folder)
-    lab.write("boards.toml", LAB)
+    lab.add(DESIGNS)
     lab.images = np.random.RandomState(0).randint(0, 256, (count, *shape), np.uint8)
     np.savez(folder / "data.npz", images=lab.images)
     return lab
@@ -295,7 +288,7 @@ def test_a_whole_layer_of_two_bits(tmp_path, cause):
 )
 def test_a_whole_layer_of_network_f(tmp_path, cause, places):
     lab = lab_for(tmp_path)
-    lab.write("boards.toml", LAB.replace("data.npz", str(GTSRB_TEST)))
+    lab.write("boards.toml", SMALL_LAB.replace("data.npz", str(GTSRB_TEST)) + DESIGNS)
     shutil.copyfile(MODELS / "xnor-f.onnx", lab.path / "net.onnx")
     save_retrained(lab.path / "net.onnx", lab.path / "other.onnx")
     subject = Subject(lab, "input_range=[0, 1]", "preprocess=clahe-y", images=215)
