@@ -24,9 +24,9 @@ class LayerFault(NamedTuple):
 
 def faults_of(layer: ModelLayer, others: Mapping[str, ModelLayer]) -> Iterator[LayerFault]:
     """`others` has the same layer of the lab's other models, by the names of their designs."""
+    yield from _zero_weights(layer)
     yield from _strict_comparison(layer)
     yield from _wrapping_accumulator(layer)
-    yield from _zero_weights(layer)
     yield from _foreign_weights(layer, others)
     yield from _wrong_lanes(layer)
 
@@ -78,10 +78,7 @@ def _zero_weights(layer: ModelLayer) -> Iterator[LayerFault]:
     ones = np.ones_like(layer.codes)
     readings = [0 * ones]
     if layer.has_binary_weights:  # a cleared bit stands for -1, and a model's 0 is quantised to +1
-        readings = [*(-ones * signs[:, None] for signs in _signs(layer)), ones]
-        # In the first layer a true 0, which no bit can hold, is rather an input that never arrives.
-        if not layer.is_first:
-            readings.append(0 * ones)
+        readings += [*(-ones * signs[:, None] for signs in _signs(layer)), ones]
     for codes in readings:
         for settings in _with_codes(layer, codes):
             yield LayerFault(

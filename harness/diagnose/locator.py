@@ -62,11 +62,11 @@ class Locator:
         reference = self._case.design.golden.reference
         if not isinstance(reference, ModelReference):
             return
-        if not self._case.has_enough_wrong:
-            self._obstacle = "So few wrong classes cannot show the layer. Run more images."
-            return
         self._reference = reference
         try:
+            self._obstacle = self._lack_of_evidence()
+            if self._obstacle:
+                return
             self._steps = list(self._plan())
             for step in self._steps:
                 self._done.append(list(step.search()))
@@ -108,6 +108,22 @@ class Locator:
             fix="Check those first. More images, or scores in place of classes, tell faults apart.",
         )
         return Conclusion([], [undecided], remarks)
+
+    def _lack_of_evidence(self) -> str | None:
+        case = self._case
+        if not case.has_enough_wrong:
+            return "So few wrong classes cannot show the layer. Run more images."
+        comparison, answer = case.design.comparison, case.outputs[:1]
+        if not comparison.by_scores:
+            is_constant = not np.ptp(comparison.classes(case.outputs))
+            return "One class for every image cannot show the layer." if is_constant else None
+        blank = self._reference.infer(np.zeros_like(case.pixels[:1]))
+        if (case.outputs == answer).all() and comparison.agrees(answer, blank, np.arange(1)).all():
+            return (
+                "The model gives that answer to an input of zeros, so the input may never arrive. "
+                "A first layer that has lost its weights can look the same."
+            )
+        return None
 
     def _plan(self) -> Iterator[_Step]:
         """Later layers come first, because a change there has less far to go."""

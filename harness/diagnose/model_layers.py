@@ -20,7 +20,6 @@ from harness.record.result import Location
 class ModelLayer:
     name: str
     """Such as Conv-2 or FC-1. Each kind is counted from 1, in the order of execution."""
-    is_first: bool
     graph: Graph
     node: Node
     inputs: InputScale
@@ -150,6 +149,6 @@ def layers_of(graph: Graph, inputs: InputScale) -> list[ModelLayer]:
         counts[kind] += 1
         name = f"{kind}-{counts[kind]}"
         layers.append(
-            ModelLayer(name, not layers, graph, node, inputs, margins.get(node.outputs[0]))
+            ModelLayer(name, graph, node, inputs, margins.get(node.outputs[0]))
         )
     return layers

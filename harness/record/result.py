@@ -139,14 +139,14 @@ class Location(FrozenPart):
 
     layer: str
     """Such as Conv-2 or FC-1."""
+    node: str | None = None
+    """The model's own name for the layer."""
     tensor: str | None = None
     """The model file's initializer that holds the layer's weights, or its thresholds."""
     candidates: list[list[int]] = []
     """Indices into that tensor, each of which gives all of the board's answers."""
     channel: int | None = None
     """The output channel, where all candidates lie in one."""
-    node: str | None = None
-    """The model's own name for the layer."""
     memories: list[MemoryPlace] = []
     """For generated Verilog, one for each candidate."""
 

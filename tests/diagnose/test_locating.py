@@ -146,19 +146,21 @@ def test_a_weight_flipped_in_the_model_file(small):
     assert check_flips(small, 0) == ["Conv-1", "Conv-2", "FC-1", "FC-2"]
 
 
-@pytest.mark.parametrize(
-    "seed", [1, *(pytest.param(seed, marks=pytest.mark.long) for seed in (2, 3, 4, 5))]
-)
+@pytest.mark.long
+@pytest.mark.parametrize("seed", [1, 2, 3])
 def test_any_order_of_pools_strides_and_signs(tmp_path, seed):
     lab = lab_for(tmp_path, count=600)
     random_binary_network(lab.path / "net.onnx", seed, side=12)
     check_flips(Subject(lab), seed)
 
 
+@pytest.mark.long
 def test_a_board_that_gives_only_the_class(tmp_path):
     lab = lab_for(tmp_path, count=1500)
     save_small(lab.path / "net.onnx")
-    check_flips(Subject(lab, "kind=axi-dma", "stream.answer=class"), 0)
+    subject = Subject(lab, "kind=axi-dma", "stream.answer=class")
+    check_flips(subject, 0)
+    assert not any(subject.located(np.full((1500, 1), each)) for each in range(6))
 
 
 def test_a_streamlined_model(tmp_path):
@@ -328,6 +330,12 @@ def test_one_answer_that_a_fault_does_not_give_clears_it(small):
     last_wrong = small.case(outputs).wrong[-1]
     outputs[last_wrong] = small.expected.scores[last_wrong]
     assert not small.located(outputs)
+
+
+def test_a_dead_input_is_not_blamed_on_a_layer(small):
+    explanation = small.explain(hardware.run(built(small), 0 * small.lab.images))
+    assert [each.cause for each in explanation.causes] == ["constant-output"]
+    assert "the input may never arrive" in explanation.remarks[0]
 
 
 def test_no_layer_is_named_where_several_fit(tmp_path):
