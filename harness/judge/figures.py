@@ -111,7 +111,7 @@ FIGURES = {figure.key: figure for figure in (
     ),
     Figure(
         "freezes", "the number of freezes and reboots", "", ",.0f",
-        lambda result: sum(retry.froze for retry in result.retries), domain="count",
+        lambda result: result.freezes, domain="count",
         limit="max_freezes", default_limit=0, is_always_judged=True,
     ),
     Figure(

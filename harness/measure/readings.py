@@ -82,6 +82,7 @@ def work_out(
         board=board.name,
         design=design.name,
         **asked._asdict(),
+        freezes=sum(retry.froze for retry in asked.retries),
         hashes=design.build_record().hashes,
         simulated=board.simulated,
         fabric_kind=accelerator.fabric_kind,

@@ -188,6 +188,7 @@ class Readings(FrozenPart):
     """By name, what was wrong with one of the board's sensors. A note alone fails nothing."""
     troubles: dict[str, str] = {}
     retries: list[Retry] = []
+    freezes: int | None = None
     mismatching_sha256: str | None = None
     """Of the mismatching images' places in the dataset, so that boards can be compared."""
 
@@ -233,7 +234,7 @@ class Result(Readings):
     def agrees(self) -> bool:
         """It has no mismatches, or no more than were judged to be allowed."""
         judged = self.limits.get("max_mismatches")
-        return not self.mismatches or (judged is not None and judged.verdict == "passed")
+        return self.mismatches <= ((judged.limit if judged else 0) or 0)
 
     def concluding(self, **conclusions: object) -> "Result":
         assert not conclusions.keys() & Readings.model_fields.keys(), "readings never change"

@@ -53,7 +53,11 @@ def summary(record: RunRecord, folder: Path) -> RenderableType:
 def _metric_lines(record: RunRecord) -> Iterator[str]:
     """The table has no room for them."""
     for result in (result for result in record.results if result.metrics):
-        own = (figure for figure in figures_of(result) if figure.key in result.metrics)
+        own = (
+            figure
+            for figure in figures_of(result)
+            if figure.key in result.metrics and not figure.column
+        )
         listed = (f"{figure.title} {_cell(figure, result).plain}" for figure in own)
         yield f"Metrics of {result.place}: {', '.join(listed)}."
 
