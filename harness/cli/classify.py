@@ -25,7 +25,7 @@ def classify(
     as_json: Json = False,
 ) -> None:
     """Name the signs in image files, with the XNOR engine or on a board."""
-    from harness.designs.new_lab import SHIPPED
+    from harness.designs.new_lab.folder import SHIPPED
     from harness.record.text import printable
     from harness.session.classifying import classify_files
 

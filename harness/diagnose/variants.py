@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.config.design import DesignConfig
+from harness.config.values import Hook
 from harness.data.dataset import Original
 from harness.data.layout import InputScale
 from harness.data.preprocess import BuiltIn
+from harness.designs.input_range import candidate_ranges, format_range, own_range, settled_range
 from harness.diagnose.case import Case, Images
 from harness.errors import UsageError
 from harness.golden.answers import Answers
@@ -22,15 +24,6 @@ from harness.golden.sources import ModelReference
 from harness.record.result import Cause
 
 _Pixels = NDArray[Any]
-_USUAL_RANGES = (
-    (0, 1),
-    (-1, 1),
-    (0, 255),
-    (-128, 127),
-    (-0.5, 0.5),
-    (0, 255 / 256),
-    (-1, 127 / 128),
-)
 
 
 class Variant(NamedTuple):
@@ -107,20 +100,35 @@ def _other_signedness(case: Case) -> Iterator[Variant]:
 
 
 def _other_ranges(case: Case) -> Iterator[Variant]:
-    design, reference = case.design, case.design.golden.reference
-    for low, high in _USUAL_RANGES:
-        present = design.config.input_range or reference.inputs.model
-        if (low, high) == present or not np.isfinite(present).all():
+    design, golden = case.design, case.design.golden
+    own, settled = own_range(golden.input_type), settled_range(golden.model, golden.input_type)
+    present = design.config.input_range or own
+    # A board that takes floats is sent values in the present range, and any other its own codes.
+    given = present if golden.input_type.is_float else own
+    if golden.input_type.is_float and not _scales_pixels(case):
+        return
+    for other in candidate_ranges(golden.model, golden.input_type):
+        if np.allclose(other, present, rtol=1e-6, atol=0):
             continue
-        given = present if design.golden.input_type.is_float else reference.inputs.board
+        change = f"Set `input_range = {format_range(other)}` for {design.name}"
+        if settled and other == settled.range:
+            fix = f"{change}. {settled.reason}"
+        else:
+            fix = f"{change}, if the model was trained on that; else the build has the wrong scale."
         yield Variant(
             "wrong-input-range",
-            f"given {low:g} to {high:g} in place of {present[0]:g} to {present[1]:g}",
-            f"Set `input_range = [{low:.8g}, {high:.8g}]` for {design.name}, if the model was "
-            "trained on that; else the build has the wrong scale.",
+            f"given {other[0]:g} to {other[1]:g} in place of {present[0]:g} to {present[1]:g}",
+            fix,
             case.pixels.__getitem__,
-            partial(reference.varied, inputs=InputScale(given, (low, high))),
+            partial(golden.reference.varied, inputs=InputScale(given, other)),
         )
+
+
+def _scales_pixels(case: Case) -> bool:
+    """Whether `input_range` has a say in the floats that a board gets."""
+    config = case.design.config
+    is_pixels = config.input_range is not None or case.pixels.dtype == np.uint8
+    return is_pixels and not isinstance(config.preprocess, Hook)
 
 
 def _other_preprocessing(case: Case) -> Iterator[Variant]:

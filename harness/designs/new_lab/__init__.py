@@ -1,0 +1,1 @@
+"""What `harness init` does: from a user's build to a lab that runs it."""
