@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib
+import inspect
 import logging
 import modulefinder
 import queue
@@ -70,9 +71,13 @@ class UserFunction:
                 f"{hook.file} has no function {hook.name}.", "Correct the name after the colon."
             )
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         assert self._function is not None
-        return self._run(partial(self._function, *arguments))
+        return self._run(partial(self._function, *arguments, **keywords))
+
+    def takes(self, parameter: str) -> bool:
+        assert self._function is not None
+        return parameter in self._run(partial(inspect.signature, self._function)).parameters
 
     def _import(self) -> types.ModuleType:
         file = self.hook.file
@@ -123,7 +128,7 @@ class UserFunction:
 
 
 def host_function(hook: Hook, config: DesignConfig) -> UserFunction:
-    """A design's `golden` or `preprocess` function."""
+    """A design's `golden`, `preprocess` or `metrics` function."""
     return UserFunction(hook, inputs=config.cache_inputs, timeout_s=config.function_timeout_s)
 
 

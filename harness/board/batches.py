@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.agent.protocol import BATCH_ROW, Message
-from harness.designs.packing import StreamFormat
+from harness.designs.design import Design
 from harness.errors import RigError
 
 Rows = NDArray[np.void]
@@ -32,12 +32,13 @@ class BatchReader:
     def __init__(
         self,
         board: str,
-        output: StreamFormat,
+        design: Design,
         stored: int,
         count: int,
         on_answers: Callable[[Answered], None],
     ) -> None:
-        self._board, self._output, self._on_answers = board, output, on_answers
+        self._board, self._design, self._on_answers = board, design, on_answers
+        self._output = design.output
         self._stored, self._count = stored, count
         self._rows = bytearray()
         self._first_answers: dict[tuple[int, int], Answered] = {}
@@ -55,7 +56,7 @@ class BatchReader:
                 self._answered += images
             end = at + images * self._output.frame_bytes
             places = np.arange(first, first + images) % self._stored
-            answered = Answered(places, self._output.unpack(event.payload[at:end]))
+            answered = Answered(places, self._design.unpack_outputs(event.payload[at:end]))
             self._first_answers.setdefault((first, images), answered)
             self._on_answers(answered)
             at = end

@@ -148,7 +148,7 @@ class FlashedDesign:
     ) -> Streamed:
         """Run each image, or `count` of them in turn. Then loop until `seconds` are timed."""
         design, count, expected = self.design, count or len(pixels), expected or self.batch_time
-        reader = BatchReader(self.board.name, design.output, len(pixels), count, on_answers)
+        reader = BatchReader(self.board.name, design, len(pixels), count, on_answers)
         deadline_s = expected.deadline_s(batch, design.config.timeout_s)
 
         def on_event(event: Message) -> None:

@@ -41,7 +41,7 @@ def evaluate(
         typer.echo(json.dumps(about | found._asdict()))
         return
     right = (
-        "no labels"
+        ("no classifier" if images.labelled else "no labels")
         if found.accuracy is None
         else f"{found.correct:,} correct, accuracy {found.accuracy:.2%}"
     )

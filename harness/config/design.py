@@ -46,6 +46,8 @@ KINDS = {
 }
 
 Style = Literal["paper", "fast"]
+OutputOrder = Literal["model", "channels-last", "channels-first"]
+_Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 def _one_or_more(value: Any) -> Any:
@@ -61,6 +63,8 @@ class StreamConfig(Table):
     answer: Literal["scores", "class"] = "scores"
     outputs: PositiveInt | None = None
     """Scores per image, where the hardware emits more than the reference has."""
+    skip_outputs: NonNegativeInt = 0
+    """Values before each image's scores, such as a header or a counter, which are dropped."""
     input_per_beat: PositiveInt | None = None
     output_per_beat: PositiveInt | None = None
     """By default a beat holds as many values as fit."""
@@ -72,7 +76,14 @@ class CompareConfig(Table):
     """By default, the scores where both sides have them."""
     fraction_bits: Annotated[int, Field(ge=0, le=52)] | None = None
     tolerance_lsb: NonNegativeInt = 0
+    atol: _Tolerance = 0
+    rtol: _Tolerance = 0
+    """A score may be off by atol + rtol * |golden|, in the model's units."""
     ties: Literal["lowest", "any"] = "lowest"
+    top_k: PositiveInt | None = None
+    """The board names that many classes, the best first. By default a model's TopK says so."""
+    order: OutputOrder | None = None
+    """In which the board sends a feature map. By default FINN's driver says, else the model."""
 
 
 class IdRegister(Table):
@@ -163,6 +174,9 @@ class DesignConfig(Table):
     input_range: Annotated[tuple[float, float], AfterValidator(_rising)] | None = None
     scores: Literal["dot", "popcount"] | None = None
     compare: CompareConfig = CompareConfig()
+    classifies: bool | None = None
+    """Whether the highest output is a class. By default the labels and the reference tell."""
+    metrics: LabHook | None = None
 
     sha256: Annotated[str, StringConstraints(pattern="^[0-9a-fA-F]{64}$")] | None = None
     max_age: Duration | None = None
@@ -189,6 +203,11 @@ class DesignConfig(Table):
             raise ValueError("has a `bitstream`, which needs the `package` that it is one of")
         if self.model is None and self.golden is None:
             raise ValueError("needs a `model` or a `golden` to compare the board's answers with")
+        names_classes = self.compare.top_k or "class" in (self.compare.by, self.stream.answer)
+        if self.classifies is False and (names_classes or self.limits.min_accuracy is not None):
+            raise ValueError(
+                "has `classifies = false`, and yet compares classes or limits accuracy"
+            )
         if self.style and self.model is None:
             raise ValueError("has a `style`, which needs a `model` to generate from")
         if self.style == "fast" and self.target_fps is None:

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from harness.cache import files_key
@@ -15,6 +16,7 @@ from harness.designs.handoff import Handoff, Ip
 from harness.designs.hook_files import HookFiles
 from harness.designs.host_side import HostSide
 from harness.designs.kinds.base import DmaInterface, Formats, Kind
+from harness.designs.metrics import Metrics
 from harness.designs.packing import StreamFormat
 from harness.errors import UsageError
 from harness.golden.answers import Comparison
@@ -42,6 +44,7 @@ class Design:
     timing: Timing | None
     rtl: dict[str, bytes] | None
     """The files in the design's `rtl` folder, as they were when the design was prepared."""
+    metrics: Metrics | None = None
 
     def __repr__(self) -> str:
         return f"<Design {self.name}>"
@@ -106,6 +109,18 @@ class Design:
         assert arranged is not None, "the shapes were checked when the design was prepared"
         return self.input.pack(arranged)
 
+    @property
+    def skipped_outputs(self) -> int:
+        """The values before each answer. They are dropped as soon as they reach the host."""
+        return self.config.stream.skip_outputs
+
+    def pack_outputs(self, outputs: NDArray[Any]) -> bytes:
+        """The stream's words for these answers, with zeros for the skipped values."""
+        return self.output.pack(np.pad(outputs, ((0, 0), (self.skipped_outputs, 0))))
+
+    def unpack_outputs(self, words: bytes) -> NDArray[Any]:
+        return self.output.unpack(words)[:, self.skipped_outputs :]
+
     def build_record(self) -> Build:
         named = self.kind.build_path is not None
         contents = {"hwh": self.handoff.content, **self.hooks.files}
@@ -118,6 +133,8 @@ class Design:
             hashes["model"] = self.golden.model.sha256
         if self.config.golden:
             hashes["golden"] = self.golden.reference.sha256
+        if self.metrics:
+            hashes["metrics"] = self.metrics.sha256
         if self.rtl:
             hashes["rtl"] = files_key(self.rtl)
         hashes["preprocess"] = self.preprocess.sha256

@@ -48,6 +48,8 @@ def evaluate(config: DesignConfig, dataset: Dataset, engine: Engine, *, cache: b
         rate = len(timed) / (time.perf_counter() - started)
     if looks_up:
         classes = golden.reference.answers(dataset, pixels).classes
+    if not golden.classifies:
+        return Evaluation(len(dataset), None, None, rate, len(timed))
     correct = int((classes == dataset.labels).sum()) if dataset.labelled else None
     return Evaluation(len(dataset), correct, dataset.accuracy_of(classes), rate, len(timed))
 

@@ -1,8 +1,7 @@
 """The half of a design that needs no hardware: preprocessing, model and golden reference."""
 
-import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,6 +18,7 @@ from harness.data.preprocess import UserPreprocess, built_in_for
 from harness.data.room import fitting_in_memory
 from harness.designs.kinds import kind_of
 from harness.designs.kinds.base import Kind
+from harness.designs.output_units import declared_units, implied_units, is_classifier
 from harness.designs.packing import DataType
 from harness.errors import Problems, UsageError
 from harness.golden.answers import Answers, Units
@@ -46,6 +46,7 @@ class HostSide:
 
     No hash of a file shows that such a function has read new weights, so the record has these.
     """
+    classifies: bool
 
     @cached_property
     def network(self) -> BinaryNetwork | NotBinaryError:
@@ -77,11 +78,13 @@ class HostSide:
 
 
 @dataclass(frozen=True)
-class _AsFloats:
-    """An accelerator with float input takes what its model takes, so the board gets that."""
+class _Converted:
+    """An accelerator with float or fixed-point input takes its model's values, in that type."""
 
     inner: Preprocess
-    scale: InputScale
+    convert: Callable[[NDArray[Any]], NDArray[Any]]
+    """Its repr has to say all that it does."""
+    dtype: np.dtype[Any]
 
     @property
     def threads(self) -> int:
@@ -89,7 +92,7 @@ class _AsFloats:
 
     @property
     def key(self) -> str:
-        return content_key(self.inner.key, repr(self.scale))
+        return content_key(self.inner.key, repr(self.convert))
 
     @property
     def cacheable(self) -> bool:
@@ -97,10 +100,10 @@ class _AsFloats:
 
     @property
     def sha256(self) -> str:
-        return hashlib.sha256(self.key.encode()).hexdigest()
+        return content_key(self.inner.sha256, repr(self.convert))
 
     def __call__(self, originals: Sequence[Original]) -> Sequence[NDArray[Any]]:
-        return [self.scale(image).astype(np.float32) for image in self.inner(originals)]
+        return [self.convert(image).astype(self.dtype) for image in self.inner(originals)]
 
 
 def host_side(config: DesignConfig, dataset: Dataset) -> HostSide:
@@ -131,13 +134,15 @@ def open_host_side(kind: Kind[Any], dataset: Dataset, *, threads: int) -> HostSi
     problems.raise_any()
 
     board_range = (input_type.lowest, input_type.highest)
-    if input_type.is_float and config.input_range and not isinstance(config.preprocess, Hook):
-        preprocess = _AsFloats(preprocess, InputScale(_PIXEL_RANGE, config.input_range))
+    if input_type.is_real and config.input_range and not isinstance(config.preprocess, Hook):
+        scale = InputScale(_PIXEL_RANGE, config.input_range)
+        preprocess = _Converted(preprocess, scale, np.dtype(np.float32))
     model_range = board_range if input_type.is_float else config.input_range or board_range
+    if fixed := input_type.fixed:
+        preprocess = _Converted(preprocess, input_type.encode, input_type.container)
+        model_range = (fixed.lowest * fixed.step, fixed.highest * fixed.step)
     inputs = InputScale(board_range, model_range)
-    units = Units(
-        output_type.is_float, config.compare.fraction_bits, config.scores, kind.binary_scores
-    )
+    units = declared_units(config, output_type, kind.binary_scores, dataset)
     reference = open_reference(config, model, inputs, units, threads=threads)
 
     few = dataset.select(dataset.probes())
@@ -146,7 +151,11 @@ def open_host_side(kind: Kind[Any], dataset: Dataset, *, threads: int) -> HostSi
         require_fit(input_type, pixels, few.names)
     with problems.gathering():
         probe = reference.probe(dataset, pixels)
-        _require_scores_for_classes(reference, probe, dataset)
+        if (implied := implied_units(reference, probe, output_type, declared)) != units:
+            reference = reference.in_units(implied)
+            probe = reference.probe(dataset, pixels)
+        if classifies := is_classifier(config, reference, probe, dataset):
+            _require_scores_for_classes(reference, probe, dataset)
     problems.raise_any()
     samples = {}
     if not preprocess.cacheable:
@@ -154,7 +163,9 @@ def open_host_side(kind: Kind[Any], dataset: Dataset, *, threads: int) -> HostSi
     if not reference.cacheable:
         answers = probe.classes if probe.scores is None else probe.scores
         samples["golden sample"] = content_key(answers)
-    return HostSide(model, preprocess, input_type, reference, pixels.shape[1:], probe, samples)
+    return HostSide(
+        model, preprocess, input_type, reference, pixels.shape[1:], probe, samples, classifies
+    )
 
 
 def require_fit(input_type: DataType, pixels: NDArray[Any], names: Sequence[str]) -> None:
@@ -181,5 +192,5 @@ def _require_scores_for_classes(reference: Reference, probe: Answers, dataset: D
         raise UsageError(
             f"{reference.label} gives {probe.scores.shape[1]} scores, "
             f"and {dataset.name} has {len(dataset.class_names)} classes.",
-            "Name the dataset that it was made for.",
+            "Name the dataset that it was made for, or set `classifies = false`.",
         )

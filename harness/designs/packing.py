@@ -2,15 +2,22 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harness.errors import UsageError
+from harness.golden.fixed_point import OVERFLOWS, ROUNDINGS, FixedPoint
 
 _VALUES_AT_ONCE = 1 << 18
+_INTEGER = re.compile(r"(U?)INT([1-9]\d?)|(?:AP_)?(U?)INT<([1-9]\d?)>")
+# hls4ml's configurations leave out the "ap_" and the "AP_", and FINN writes FIXED<W,I>.
+_FIXED_POINT = re.compile(
+    r"(?:AP_)?(U?)FIXED<([1-9]\d?),(-?\d\d?)(?:,(?:AP_)?(\w+)(?:,(?:AP_)?(\w+)(?:,\d+)?)?)?>"
+)
+_WIDEST_FIXED_POINT = 53  # A float64 holds every code of such a type.
 
 
 @dataclass(frozen=True)
@@ -19,10 +26,12 @@ class DataType:
     bits: int
     lowest: float
     highest: float
+    fixed: FixedPoint | None = None
+    """What the integers stand for, where they are the codes of a fixed-point type."""
 
     @classmethod
     def named(cls, name: str) -> "DataType":
-        name = name.strip().upper()
+        name = "".join(name.split()).upper()
         special = {
             "BINARY": (1, 0, 1),
             "BIPOLAR": (1, -1, 1),
@@ -31,18 +40,57 @@ class DataType:
         }
         if name in special:
             return cls(name, *special[name])
-        if (match := re.fullmatch(r"(U?)INT([1-9]\d?)", name)) and int(match[2]) <= 64:
-            bits = int(match[2])
-            lowest = 0 if match[1] else -(2 ** (bits - 1))
-            return cls(name, bits, lowest, lowest + 2**bits - 1)
+        if (match := _INTEGER.fullmatch(name)) and (bits := int(match[2] or match[4])) <= 64:
+            sign = match[1] or match[3] or ""
+            lowest = 0 if sign else -(2 ** (bits - 1))
+            return cls(f"{sign}INT{bits}", bits, lowest, lowest + 2**bits - 1)
+        if (match := _FIXED_POINT.fullmatch(name)) and int(match[2]) <= _WIDEST_FIXED_POINT:
+            return cls._fixed_point(match)
         raise UsageError(
             f"{name!r} is not a data type that the harness can pack.",
-            "Use INTn or UINTn (n up to 64), BINARY, BIPOLAR, TERNARY or FLOAT32.",
+            "Use INTn or UINTn (n up to 64), BINARY, BIPOLAR, TERNARY, FLOAT32, or "
+            f"ap_fixed<W,I> or ap_ufixed<W,I> (W up to {_WIDEST_FIXED_POINT}).",
         )
+
+    @classmethod
+    def _fixed_point(cls, match: re.Match[str]) -> "DataType":
+        sign, bits, integer_bits, rounding, overflow = match.groups()
+        codes = cls.named(f"{sign}INT{bits}")
+        fixed = FixedPoint(codes.bits - int(integer_bits), codes.lowest, codes.highest)
+        modes = [f"AP_{mode}" for mode in (rounding, overflow) if mode]
+        for mode, known in zip(modes, (ROUNDINGS, OVERFLOWS), strict=False):
+            if mode not in known:
+                raise UsageError(
+                    f"{match[0]} has the unknown mode {mode}.", f"Use one of {', '.join(known)}."
+                )
+        if rounding:
+            fixed = replace(fixed, rounding=modes[0])
+        if overflow:
+            fixed = replace(fixed, overflow=modes[1])
+        name = f"ap_{sign.lower()}fixed<{','.join([bits, integer_bits, *modes])}>"
+        return replace(codes, name=name, fixed=fixed)
+
+    def encode(self, values: NDArray[Any]) -> NDArray[Any]:
+        """The codes of this fixed-point type for real values."""
+        assert self.fixed is not None
+        codes, step = self.fixed.codes(values), self.fixed.step
+        if misfit := self.first_misfit(codes):
+            raise UsageError(
+                f"An input has the value {values[misfit]:g}, and the accelerator's input type "
+                f"{self.name} holds {self.lowest * step:g} to {self.highest * step:g}.",
+                "Scale the inputs with `input_range` or `preprocess`, or name a type that "
+                "saturates, such as ap_fixed<16,6,AP_RND,AP_SAT>.",
+            )
+        return codes.astype(self.container)
 
     @property
     def is_float(self) -> bool:
         return self.name == "FLOAT32"
+
+    @property
+    def is_real(self) -> bool:
+        """It carries real numbers, as floats or in fixed point."""
+        return self.is_float or self.fixed is not None
 
     @property
     def container(self) -> np.dtype[Any]:

@@ -18,6 +18,7 @@ from harness.designs.hook_files import read_hook_files
 from harness.designs.host_side import HostSide, open_host_side
 from harness.designs.kinds import kind_of
 from harness.designs.kinds.base import DmaInterface, Formats, Kind
+from harness.designs.metrics import Metrics
 from harness.designs.packing import DataType, StreamFormat
 from harness.designs.reports import check_part, read_reports
 from harness.errors import Problems, UsageError
@@ -35,7 +36,7 @@ def prepare_design(
 ) -> Design:
     """`check_bitstream` adds what the caller knows against it, such as its boards' parts."""
     problems, kind, build = Problems(), kind_of(config), BuildFiles()
-    golden = reports = interface = formats = None
+    golden = reports = interface = formats = metrics = None
     if kind.build_path:
         build = kind.read_build(kind.build_path, problems)
         check_build(config, build, problems)
@@ -69,6 +70,8 @@ def prepare_design(
         with problems.gathering():
             formats = _formats(kind, golden, interface, problems)
             comparison = declared_comparison(config, golden, formats.output)
+            if config.metrics:
+                metrics = Metrics(config, golden, comparison, dataset)
     if golden and reports:
         with problems.gathering():
             timing = _declared_timing(config, golden, reports)
@@ -79,7 +82,7 @@ def prepare_design(
     assert golden and reports and formats and build.bitstream and build.handoff
     design = Design(
         name, config, kind, golden, comparison, build.bitstream, build.handoff, hooks, interface,
-        *formats, reports, timing, rtl,
+        *formats, reports, timing, rtl, metrics,
     )  # fmt: skip
     if config.style:
         blueprint_of(design)  # a simulated board must not run what could not be generated
@@ -91,9 +94,10 @@ def _stream_shapes(config: DesignConfig, golden: HostSide) -> tuple[tuple[int, .
     if config.stream.layout == "chw" and len(shape) == 3:
         shape = (shape[2], shape[0], shape[1])
     scores = golden.probe.scores
+    answers = config.compare.top_k or (1 if scores is None else scores.shape[1])
     if config.stream.answer == "class":
-        return shape, (1,)
-    return shape, (config.stream.outputs or (1 if scores is None else scores.shape[1]),)
+        return shape, (config.stream.skip_outputs + (config.compare.top_k or 1),)
+    return shape, (config.stream.skip_outputs + (config.stream.outputs or answers),)
 
 
 def _formats(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from harness.diagnose.agreement import Explanation
 from harness.diagnose.case import Case, Finding, Images, OutOfTimeError, best_of_each_cause, spread
+from harness.diagnose.chance import beats_chance
 from harness.diagnose.variants import Variant, variants_of
 from harness.errors import UsageError
 from harness.record.result import Diagnosis
@@ -24,8 +25,11 @@ def explain_accuracy(case: Case, limit: float) -> Explanation:
     if is_right.mean() >= limit:
         return Explanation([], [f"{golden}, so the board's mismatches cost the difference."])
 
+    def classes(variant: Variant, images: Images) -> NDArray[np.int64]:
+        return case.in_time(images, lambda few: variant.answers(case, few).classes)
+
     def hits(variant: Variant, images: Images) -> NDArray[np.bool_]:
-        return case.in_time(images, lambda few: variant.answers(case, few).classes == labels[few])
+        return np.asarray(classes(variant, images) == labels[images])
 
     missed, known = (spread(everything[part], _SCREENED) for part in (~is_right, is_right))
     sample, promising, found = spread(everything, _CONFIRMED), [], []
@@ -36,12 +40,16 @@ def explain_accuracy(case: Case, limit: float) -> Explanation:
                     kept = hits(variant, known).mean() if len(known) else 0
                     promising.append((won + (kept - won) * is_right.mean(), variant))
         for _, variant in sorted(promising, key=lambda each: -each[0])[:_MOST_CONFIRMED]:
-            now, before = hits(variant, sample), is_right[sample]
+            given = classes(variant, sample)
+            now, before = given == labels[sample], is_right[sample]
+            # A variant that gives every image the commonest class wins many, and explains nothing.
+            chance = float(np.mean(given[:, None] == labels[sample]))
             won, lost = (now & ~before).sum(), (before & ~now).sum()
             sampling = 2 * math.sqrt(limit * (1 - limit) / len(sample))
             if (
                 won - lost > _BEYOND_CHANCE * math.sqrt(won + lost)
                 and now.mean() > limit - sampling
+                and beats_chance(int(now.sum()), len(sample), chance)
             ):
                 evidence = (
                     f"The golden model {variant.what} gets {now.mean():.2%} of {len(sample):,} "
@@ -52,7 +60,8 @@ def explain_accuracy(case: Case, limit: float) -> Explanation:
     unknown = Diagnosis(
         cause="unknown",
         evidence="No other range, layout or preprocessing that was tried reaches the limit.",
-        fix="Check that the model is the one that was trained, and the dataset's labels.",
+        fix="Check that the model is the one that was trained, and the dataset's labels. "
+        "For a network that names no class, set `classifies = false`.",
     )
     remark = (
         f"{golden} too, and the board agrees with it: the model or the data is at fault, "

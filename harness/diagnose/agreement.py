@@ -15,6 +15,7 @@ from harness.config.design import DesignConfig
 from harness.diagnose import outputs
 from harness.diagnose.case import Case, Finding, Images, OutOfTimeError, best_of_each_cause
 from harness.diagnose.resend import Resent, send_again
+from harness.diagnose.rounding import mere_rounding
 from harness.diagnose.ties import threshold_tie
 from harness.diagnose.variants import Variant, variants_of
 from harness.errors import HarnessError, UsageError
@@ -26,6 +27,7 @@ _Hypotheses = Callable[[], Iterable[Finding | None]]
 _ON_OUTPUTS = (
     outputs.constant_output,
     outputs.wrong_score_form,
+    outputs.wrong_output_order,
     outputs.output_byte_order,
     outputs.stuck_output_bit,
     outputs.dropped_frame,
@@ -75,7 +77,12 @@ def explain_mismatches(
         except (HarnessError, OutOfTimeError) as error:
             remark = f"The images could not be sent again. {getattr(error, 'cause', '')}".strip()
     host.join(max(0, case.deadline - time.monotonic()))
-    causes = _ranked(list(findings), resent) or [_unknown(case, is_thorough=finished.is_set())]
+    causes = _ranked(list(findings), resent)
+    if not causes and (resent is None or resent.repeats):
+        causes = mere_rounding(case)
+    if not causes and resent and resent.repeats:
+        remark += " That points to logic or weights."
+    causes = causes or [_unknown(case, is_thorough=finished.is_set())]
     return Explanation(causes, [remark], resent.repeats if resent else None)
 
 
@@ -103,6 +110,8 @@ def _on_board(case: Case, variant: Variant, bench: Bench) -> Iterator[Finding | 
 
 def _ranked(findings: list[Finding], resent: Resent | None) -> list[Diagnosis]:
     causes = best_of_each_cause(findings)
+    if resent and resent.repeats:  # The answers stayed the same among other neighbours.
+        causes = [each for each in causes if each.cause != "dropped-frame"]
     # A lost frame also makes answers depend on their neighbours, and says more.
     if resent and resent.finding and all(each.cause != "dropped-frame" for each in causes):
         causes.append(resent.finding.diagnosis)

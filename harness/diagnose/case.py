@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from harness.data.dataset import Dataset
 from harness.designs.design import Design
+from harness.diagnose.chance import beats_chance
 from harness.golden.answers import Answers
-from harness.record.result import Cause, Diagnosis
+from harness.record.result import Cause, Diagnosis, ScoreErrors
 
 Images = NDArray[np.intp]
 """Places in the dataset."""
@@ -23,8 +24,7 @@ Predict = Callable[[Images], Answers]
 _SAMPLE = 256
 _AT_ONCE = 16
 _LEAST_OF_WRONG, _LEAST_OF_RIGHT = 0.9, 0.95
-# One row of exact scores is proof. A class alone can be hit by chance.
-_FEWEST_CLASSES = 5
+_PAIRED = 48
 
 
 class OutOfTimeError(Exception):
@@ -61,6 +61,7 @@ class Case:
     wrong: Images
     deadline: float
     """On the monotonic clock."""
+    errors: ScoreErrors | None = None
 
     @cached_property
     def some_wrong(self) -> Images:
@@ -77,17 +78,37 @@ class Case:
 
     def expected_outputs(self, images: Images) -> NDArray[Any]:
         """With the board's own values where it sends more than is compared."""
-        outputs, scores = self.outputs[images].astype(np.float64), self.design.comparison.scores
-        if scores is None:
-            outputs[:, 0] = self.expected.classes[images]
-        elif self.expected.scores is not None:
-            outputs[:, :scores] = self.expected.scores[images]
+        outputs = self.outputs[images].astype(np.float64)
+        wanted = self.design.comparison.as_outputs(self.expected.of(images))
+        outputs[:, : wanted.shape[1]] = wanted
         return outputs
 
     def as_answers(self, outputs: NDArray[Any]) -> Answers:
-        comparison = self.design.comparison
-        scores = outputs[:, : comparison.scores].astype(np.float64)
-        return Answers(comparison.classes(outputs), scores)
+        return self.design.comparison.as_answers(outputs)
+
+    @cached_property
+    def _chances(self) -> NDArray[np.float64]:
+        """For some wrong answers, how often the board's answer to any other image is the same.
+
+        An answer that the board often gives is easy to hit, and so it is weak evidence.
+        """
+        comparison, shares = self.design.comparison, []
+        anywhere = spread(np.arange(len(self.dataset)), _PAIRED)
+        for image in self.some_wrong[:_PAIRED]:
+            others, own = anywhere[anywhere != image], self.as_answers(self.outputs[[image]])
+            same = comparison.agrees(self.outputs[others], own, np.zeros_like(others))
+            shares.append(same.sum() / max(1, len(others)))
+        return np.maximum(shares, self._blind_chance)
+
+    @property
+    def _blind_chance(self) -> float:
+        """That of a guess among all possible answers. Few images cannot show it to be as high."""
+        comparison, scores = self.design.comparison, self.expected.scores
+        if comparison.by_scores:
+            assert scores is not None
+            return float(2.0 ** -min(64, self.design.output.type.bits * scores.shape[1]))
+        classes = self.expected.classes.max() + 1 if scores is None else scores.shape[1]
+        return float((1 / max(2, classes)) ** (comparison.top_k if comparison.by_ranking else 1))
 
     def in_time(self, images: Images, work: Callable[[Images], NDArray[Any]]) -> NDArray[Any]:
         """A few at a time, since the user's reference may be slow."""
@@ -109,16 +130,24 @@ class Case:
         return self.weigh(lambda images: self.fits(predict, images), cause, what, fix)
 
     def weigh(
-        self, fits: Callable[[Images], NDArray[np.bool_]], cause: Cause, what: str, fix: str
+        self,
+        fits: Callable[[Images], NDArray[np.bool_]],
+        cause: Cause,
+        what: str,
+        fix: str,
+        guesses: int = 1,
     ) -> Finding | None:
-        """A hypothesis has to give the wrong answers, and leave the right ones as they are."""
-        has_rows = self.design.comparison.by_scores and self.design.output.values > 1
-        if len(self.wrong) < _FEWEST_CLASSES and not has_rows:
-            return None
+        """A hypothesis has to give the wrong answers, and leave the right ones as they are.
+
+        It also has to beat chance, which is the greater the more `guesses` it has at each answer.
+        """
         if fits(self.some_wrong[:_AT_ONCE]).mean() < 0.5:
             return None
         explained = fits(self.some_wrong)
         if explained.mean() < _LEAST_OF_WRONG:
+            return None
+        chance = float(np.mean(1 - (1 - self._chances) ** guesses))
+        if not beats_chance(int(explained.sum()), len(explained), chance):
             return None
         if len(self.some_right) and fits(self.some_right).mean() < _LEAST_OF_RIGHT:
             return None

@@ -1,13 +1,17 @@
 """Hypotheses in which the network is right, and its answers are spoilt on their way out."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.config.design import OutputOrder
+from harness.designs.comparison import places_in
 from harness.diagnose.case import Case, Finding, Images
+from harness.diagnose.chance import beats_chance
 from harness.golden.answers import Answers
 from harness.record.result import Diagnosis
 
@@ -22,7 +26,12 @@ _SHIFTS = (*range(-8, 0), *range(1, 9))
 def constant_output(case: Case) -> Iterator[Finding | None]:
     rows, counts = np.unique(case.outputs, axis=0, return_counts=True)
     share = counts.max() / len(case.outputs)
-    if share >= _CONSTANT_SHARE and len(case.wrong) > len(case.outputs) / 2 > 2:
+    if share < _CONSTANT_SHARE or len(case.wrong) <= len(case.outputs) / 2:
+        return
+    # Where the golden model hardly varies either, one answer for all images is no sign of a fault.
+    golden = case.design.comparison.as_outputs(case.expected)
+    chance = np.unique(golden, axis=0, return_counts=True)[1].max() / len(golden)
+    if beats_chance(int(counts.max()), len(golden), chance):
         answer = ", ".join(f"{value:g}" for value in rows[counts.argmax()][:6])
         diagnosis = Diagnosis(
             cause="constant-output",
@@ -45,15 +54,33 @@ def dropped_frame(case: Case) -> Iterator[Finding | None]:
 
     slips = sorted(range(-_FARTHEST_SLIP, _FARTHEST_SLIP + 1), key=abs)[1:]
     best = max(slips, key=lambda slip: fits([slip], case.some_wrong).sum())
-    # Among so many neighbours, one would have the same class by chance.
-    yield case.weigh(
-        partial(fits, slips if comparison.by_scores else [best]),
-        "dropped-frame",
-        f"The board gives a neighbour's answer, mostly that of the image {abs(best)} "
-        f"{'later' if best > 0 else 'earlier'}",
-        "A frame is lost or repeated inside the design: check its FIFOs and its handling of "
-        "TVALID, TREADY and TLAST.",
-    )
+    # Where answers are often alike, only a slip by one and the same distance can beat chance.
+    for tried in ([best], slips):
+        yield case.weigh(
+            partial(fits, tried),
+            "dropped-frame",
+            f"The board gives a neighbour's answer, mostly that of the image {abs(best)} "
+            f"{'later' if best > 0 else 'earlier'}",
+            "A frame is lost or repeated inside the design: check its FIFOs and its handling of "
+            "TVALID, TREADY and TLAST.",
+            guesses=len(tried),
+        )
+
+
+def wrong_output_order(case: Case) -> Iterator[Finding | None]:
+    comparison, form = case.design.comparison, case.design.golden.reference.form
+
+    def fits(order: OutputOrder, images: Images) -> NDArray[np.bool_]:
+        other = replace(comparison, places=places_in(order, form))
+        return other.agrees(case.outputs[images], case.expected, images)
+
+    for order in get_args(OutputOrder) if comparison.by_scores else ():
+        yield case.weigh(
+            partial(fits, order),
+            "wrong-output-order",
+            "The board sends the right feature map with its axes in another order",
+            f'Set `compare.order = "{order}"` for {case.design.name}.',
+        )
 
 
 def stuck_output_bit(case: Case) -> Iterator[Finding | None]:
@@ -63,12 +90,14 @@ def stuck_output_bit(case: Case) -> Iterator[Finding | None]:
 
     def bits_of(outputs: NDArray[Any]) -> NDArray[np.uint8]:
         """Only of the words that are compared, since padding scores are often plain zeros."""
-        words = np.frombuffer(stream.pack(outputs), np.uint8).reshape(
+        words = np.frombuffer(case.design.pack_outputs(outputs), np.uint8).reshape(
             len(outputs), -1, stream.word_bytes
         )
-        compared = max(1, (case.design.comparison.scores or 1) // stream.per_word)
+        skipped, comparison = case.design.skipped_outputs, case.design.comparison
+        first = min(-(-skipped // stream.per_word), words.shape[1] - 1)
+        end = max(first + 1, (skipped + (comparison.scores or comparison.top_k)) // stream.per_word)
         return np.unpackbits(
-            words[:, :compared].reshape(-1, stream.word_bytes), 1, bitorder="little"
+            words[:, first:end].reshape(-1, stream.word_bytes), 1, bitorder="little"
         )
 
     given, wanted = bits_of(case.outputs), bits_of(case.expected_outputs(case.some_wrong))
@@ -107,9 +136,12 @@ def wrong_score_form(case: Case) -> Iterator[Finding | None]:
         return
 
     def predict(change: Callable[[NDArray[Any]], NDArray[Any]], images: Images) -> Answers:
-        return case.as_answers(stream.unpack(stream.pack(change(case.expected_outputs(images)))))
+        return case.as_answers(
+            design.unpack_outputs(design.pack_outputs(change(case.expected_outputs(images))))
+        )
 
-    last, fraction_bits = design.golden.reference.last_layer, design.config.compare.fraction_bits
+    reference = design.golden.reference
+    last, fraction_bits = reference.last_layer, reference.units.fraction_bits
     if last and last.binary and fraction_bits is None:
         forms: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {
             "dot": lambda popcounts: 2 * popcounts - last.inputs,
@@ -123,22 +155,29 @@ def wrong_score_form(case: Case) -> Iterator[Finding | None]:
                 f'Set `scores = "{form}"` in [designs.{design.name}].',
             )
     for shift in _SHIFTS if fraction_bits is not None and not stream.type.is_float else ():
+        bits = (fraction_bits or 0) + shift
+        fix = f"Set `compare.fraction_bits = {bits}` for {design.name}."
+        if reference.units.fixed:
+            fix = f"Give {design.name} an output type with {bits} bits after the point."
         yield case.weigh(
             partial(_is_scaled, case, 2.0**shift),
             "wrong-score-form",
             f"The board's scores are the golden ones times {2.0**shift:g}",
-            f"Set `compare.fraction_bits = {(fraction_bits or 0) + shift}` for {design.name}.",
+            fix,
         )
 
 
 def _is_scaled(case: Case, factor: float, images: Images) -> NDArray[np.bool_]:
-    comparison = case.design.comparison
-    distance = np.abs(case.outputs[images] - factor * case.expected_outputs(images))
-    slack = (comparison.tolerance + 0.5) * max(1, factor) + 0.5  # both sides were rounded
-    return np.asarray((distance[:, : comparison.scores] <= slack).all(1))
+    assert case.expected.scores is not None
+    comparison, wanted = case.design.comparison, case.expected.scores[images]
+    distance = np.abs(comparison.scores_of(case.outputs[images]) - factor * wanted)
+    # Both sides were rounded.
+    slack = (comparison.allowed_error(wanted) + 0.5) * max(1, factor) + 0.5
+    return np.asarray((distance <= slack).all(1))
 
 
 def _with_words(case: Case, change: Callable[[_Words], _Words], images: Images) -> Answers:
-    stream = case.design.output
-    words = np.frombuffer(stream.pack(case.expected_outputs(images)), np.uint8)
-    return case.as_answers(stream.unpack(change(words.reshape(-1, stream.word_bytes)).tobytes()))
+    design = case.design
+    words = np.frombuffer(design.pack_outputs(case.expected_outputs(images)), np.uint8)
+    changed = change(words.reshape(-1, design.output.word_bytes))
+    return case.as_answers(design.unpack_outputs(changed.tobytes()))

@@ -38,7 +38,7 @@ def send_again(
     same = int((_same(first, case.outputs[images]) & _same(second, first)).sum())
     sent = f"Sent again, {same} of {len(images)} images got the same wrong answer twice more"
     if same == len(images):
-        return Resent(True, f"{sent}: the fault repeats, which points to logic or weights.")
+        return Resent(True, f"{sent}: the difference repeats.")
     right = int((_is_right(case, images, first) & _is_right(case, images, second)).sum())
     remark = (
         f"{sent} and {right} the right one: the fault moves, which points to timing, "

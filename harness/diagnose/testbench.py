@@ -21,10 +21,10 @@ def write_testbench(folder: RunFolder, place: str, case: Case) -> Path:
     images = case.wrong[: max(1, min(_MOST_IMAGES, fitting))]
     files = {
         "input": (design.input, design.pack(case.pixels[images])),
-        "actual": (design.output, design.output.pack(case.outputs[images])),
+        "actual": (design.output, design.pack_outputs(case.outputs[images])),
     }
     if case.has_words:
-        files["expected"] = (design.output, design.output.pack(case.expected_outputs(images)))
+        files["expected"] = (design.output, design.pack_outputs(case.expected_outputs(images)))
     for title, (stream, data) in files.items():
         frames = np.frombuffer(data, np.uint8).reshape(len(images), -1, stream.word_bytes)
         lines = [

@@ -86,7 +86,7 @@ def _rearranged(case: Case) -> Iterator[Variant]:
 
 def _other_signedness(case: Case) -> Iterator[Variant]:
     kind = case.design.golden.input_type
-    if kind.is_float or not 1 < kind.bits <= 32:
+    if kind.is_real or not 1 < kind.bits <= 32:
         return
     codes, lowest = 1 << kind.bits, int(kind.lowest)
     other_lowest = 0 if lowest else -codes // 2
@@ -113,6 +113,8 @@ def _other_ranges(case: Case) -> Iterator[Variant]:
         if (low, high) == present or not np.isfinite(present).all():
             continue
         given = present if design.golden.input_type.is_float else reference.inputs.board
+        if fixed := design.golden.input_type.fixed:
+            given = (present[0] / fixed.step, present[1] / fixed.step)
         yield Variant(
             "wrong-input-range",
             f"given {low:g} to {high:g} in place of {present[0]:g} to {present[1]:g}",

@@ -7,6 +7,7 @@ own nodes and never fitted to a board's answers, because a fit would absorb real
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from harness.golden.answers import ScoreForm
 from harness.golden.graph import RESHAPING_OPS, Affine, Graph, Node, affine
@@ -26,6 +27,8 @@ class LastLayer:
     inputs: int
     binary: bool
     """Its weights and inputs are all -1 or +1, so a popcount says as much as the dot product."""
+    is_bipolar_quantiser: bool = False
+    """The model ends in a quantiser whose codes are -1 and +1."""
 
     @property
     def dot_to_scores(self) -> Affine:
@@ -62,11 +65,26 @@ def _is_trivial_transpose(graph: Graph, node: Node) -> bool:
 
 
 def _describe(graph: Graph, node: Node, tail: Affine) -> LastLayer | None:
-    tensor, layer = node.outputs[0], graph.linear_of(node)
+    # FINN's streamlining turns a convolution into a product that is followed by a Transpose.
+    linear = (node.op == "Transpose" and graph.producer(node.inputs[0])) or node
+    tensor, layer = node.outputs[0], graph.linear_of(linear)
     if layer is None:  # a model that ends in a quantiser has that one's codes as its integers
         grid = tensor_grid(graph, tensor)
-        return grid and LastLayer(tensor, grid.value, tail, 0, binary=False)
-    grid = sums_grid(graph, node)
-    if grid is None or len(layer.weights) != np.prod(graph.shapes[tensor][1:]):
+        return grid and LastLayer(
+            tensor, grid.value, tail, 0, binary=False, is_bipolar_quantiser=grid.bipolar
+        )
+    if (grid := sums_grid(graph, linear)) is None:
         return None
-    return LastLayer(tensor, grid.value, tail, layer.weights[0].size, grid.bipolar)
+
+    def for_each_score(per_channel: NDArray[np.float64]) -> NDArray[np.float64]:
+        shape = graph.shapes[linear.outputs[0]]
+        later_axes = len(shape) - 2 if linear.op == "Conv" else 0
+        values = np.broadcast_to(per_channel.reshape(-1, *[1] * later_axes), shape)
+        if linear is not node:
+            values = values.transpose(node.attributes.get("perm"))
+        return np.ravel(values[0])
+
+    value = grid.value
+    if len(layer.weights) != np.prod(graph.shapes[tensor][1:]):  # It gives a feature map.
+        value = Affine(*map(for_each_score, value))
+    return LastLayer(tensor, value, tail, layer.weights[0].size, grid.bipolar)

@@ -18,6 +18,7 @@ from harness.golden.answers import Answers, Units, classes_of
 from harness.golden.graph import Affine, affine
 from harness.golden.last_layer import LastLayer
 from harness.golden.model import ENGINE_VERSION
+from harness.golden.model_output import OutputForm
 
 _IMAGES_PER_CALL = 256
 
@@ -27,15 +28,20 @@ class Reference(ABC):
 
     label: str
     last_layer: LastLayer | None = None
+    form = OutputForm()
+    """A function shows its form only when it has been probed, and a file has none."""
     cacheable = True
     """Whether `cache_key` covers all that the answers depend on, beside the inputs."""
 
     def __init__(self, inputs: InputScale, units: Units) -> None:
-        self.inputs, self.units = inputs, units
+        self.inputs = inputs
+        self._take_units(units)
+
+    def _take_units(self, units: Units) -> None:
+        self.units = units
         self._from_board = affine(1 if units.is_float else 2.0 ** -(units.fraction_bits or 0))
         self._sums_to_scores: Affine | None = None
-        is_scaled = units.is_float or units.fraction_bits is not None
-        if self.last_layer and not is_scaled:
+        if self.last_layer and not units.is_scaled:
             if units.declared_form == "popcount" and not self.last_layer.binary:
                 raise UsageError(
                     f'`scores` is "popcount", and the last layer of {self.label} is not binary.',
@@ -43,7 +49,9 @@ class Reference(ABC):
                 )
             self._from_board = self.last_layer.to_sums(units.form(is_binary=self.last_layer.binary))
             self._sums_to_scores = self.last_layer.sums_to_scores
-        self.declares_units = is_scaled or self.last_layer is not None
+        if units.bipolar_as_binary:
+            self._from_board = affine(2, -1).then(self._from_board)
+        self.declares_units = units.is_scaled or self.last_layer is not None
         """Otherwise the board's integers are taken to be the reference's outputs themselves."""
 
     @property
@@ -67,6 +75,11 @@ class Reference(ABC):
         varied = copy.copy(self)
         varied.inputs = inputs
         return varied
+
+    def in_units(self, units: Units) -> Self:
+        other = copy.copy(self)
+        other._take_units(units)
+        return other
 
     @fitting_in_memory("The dataset with its golden answers")
     def infer(self, pixels: NDArray[Any]) -> Answers:
@@ -95,17 +108,35 @@ class Reference(ABC):
         return np.concatenate(parts)
 
     def _answers(self, rows: NDArray[Any]) -> Answers:
-        if not np.isfinite(rows).all() or (rows.ndim == 1 and (rows % 1).any()):
+        top_k = self.units.top_k
+        if rows.ndim == 1 and not self.units.lone_value_is_class:
+            rows = rows[:, None]
+        names_classes = rows.ndim == 1 or (rows.shape[1] == top_k and not self.last_layer)
+        if not np.isfinite(rows).all() or (names_classes and (rows % 1).any()):
             raise UsageError(
                 f"{self.label} gives NaN, infinity, or a class that is no whole number.",
-                "Check it, and the design's `input_range` and `preprocess`.",
+                "Check it, and the design's `input_range` and `preprocess`. If its one value "
+                "for each input is no class, set `classifies = false`.",
             )
-        if rows.ndim == 1:
-            return Answers(rows.astype(np.int64))
+        if names_classes:
+            ranking = rows.reshape(len(rows), -1).astype(np.int64)
+            self._require_enough_for_top_k(ranking)
+            return Answers(ranking[:, 0], ranking=ranking)
         scores, sums = np.hsplit(rows, 2) if self.last_layer else (rows, rows)
         on_board = self._from_board.undo(sums if self._sums_to_scores else scores)
-        if self.units.is_float:
+        if self.units.fixed:
+            on_board = self.units.fixed.codes(scores)
+        elif self.units.is_float:
             on_board = on_board.astype(np.float32).astype(np.float64)
         elif self.declares_units:
             on_board = on_board.round()
-        return Answers(classes_of(scores), on_board, scores == scores.max(1, keepdims=True))
+        self._require_enough_for_top_k(scores)
+        return Answers(classes_of(scores), on_board, scores, self.units.ranking(scores))
+
+    def _require_enough_for_top_k(self, rows: NDArray[Any]) -> None:
+        if rows.shape[1] < (self.units.top_k or 1):
+            raise UsageError(
+                f"`compare.top_k` is {self.units.top_k}, and {self.label} gives only "
+                f"{rows.shape[1]} for each input.",
+                "Let it give all the scores, or that many classes with the best first.",
+            )

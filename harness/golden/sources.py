@@ -18,6 +18,7 @@ from harness.golden.answers import Answers, Units
 from harness.golden.expected_file import read_expected
 from harness.golden.last_layer import find_last_layer, score_tensor
 from harness.golden.model import NO_OFFSETS, Offsets, OnnxModel, Run
+from harness.golden.model_output import OutputForm, describe_output
 from harness.golden.reference import Reference
 from harness.usercode import UserFunction, host_function
 from harness.userfiles import read_user_file
@@ -47,6 +48,7 @@ class ModelReference(Reference):
     ) -> None:
         self.model, self._threads, self._offsets = model, threads, offsets
         self.label, self.last_layer = str(model.path), find_last_layer(model.graph)
+        self.form = describe_output(model.graph)
         super().__init__(inputs, units)
 
     @property
@@ -94,6 +96,7 @@ class FunctionReference(Reference):
                 f"For {len(inputs)} images, {self.label} returned {rows.dtype} {rows.shape}.",
                 "It gets a batch: return a row of scores for each image, or one class for each.",
             )
+        self.form = OutputForm(rows.shape[1:], rows.shape[1:])
         return rows.reshape(len(rows), -1) if rows.ndim > 1 else rows
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from harness.errors import UsageError
 from harness.history.entries import HistoryEntry, changed_facts, entry_of
-from harness.record.folder import IMAGE_COLUMNS, RunFolder
+from harness.record.folder import RunFolder
 from harness.record.result import Result
 from harness.record.run import RunRecord
 
@@ -24,6 +24,7 @@ class Difference(NamedTuple):
     facts: dict[str, tuple[str, str]]
     flips: list[Flip] | None
     """Among the images that both ran. None where a run's images.csv is gone."""
+    has_classes: bool = True
 
 
 def compare_runs(before: Stored, after: Stored) -> list[Difference]:
@@ -43,10 +44,9 @@ def compare_runs(before: Stored, after: Stored) -> list[Difference]:
 
 def _difference(before: Stored, old: Result, after: Stored, new: Result) -> Difference:
     entries = entry_of(before[1], old), entry_of(after[1], new)
-    tables = (
-        folder.read_table(f"{result.target}/images.csv", *IMAGE_COLUMNS)
-        for folder, result in ((before[0], old), (after[0], new))
-    )
+    if not (old.classifies and new.classifies):
+        return Difference(*entries, changed_facts(*entries), None, has_classes=False)
+    tables = before[0].read_images(old), after[0].read_images(new)
     return Difference(*entries, changed_facts(*entries), _flips(*tables))
 
 

@@ -3,13 +3,20 @@
 import os
 import warnings
 from collections.abc import Iterable
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.history.entries import HistoryEntry, read_history
+from harness.history.entries import HistoryEntry, Lineage, read_history
 
 if TYPE_CHECKING:
     import pandas
+
+OWN_COLUMNS = {
+    *("run", "started", "passed", "dataset", "host", "clock_mhz"),
+    *(field.name for field in fields(Lineage)),
+}
+"""The columns beside the figures and hashes, whose names no metric may take."""
 
 
 def load_history(folder: str | os.PathLike[str] = "results") -> "pandas.DataFrame":

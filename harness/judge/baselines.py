@@ -61,7 +61,9 @@ class Baselines:
         if not values:
             return not_judged(key, f"there is no {figure.key} to compare")
         if not figure.noise:
-            return not_judged(key, f"no min_{figure.key} or max_{figure.key} says what is better")
+            return not_judged(
+                key, f"it takes min_{figure.key} or max_{figure.key} alone to say what is better"
+            )
         current = entry_of(record, result)
         baseline, judgements = self._baseline(figure, current, result), {}
         for source, value in values.items():

@@ -193,8 +193,15 @@ def figure_limited_by(limit: str) -> Figure:
     )
 
 
+def limits_on(metric: str) -> tuple[str, str]:
+    return f"min_{metric}", f"max_{metric}"
+
+
 def figures_of(result: Result) -> list[Figure]:
     """Those of the table, and then the design's own metrics."""
-    limited = {f.key: f for f in map(figure_limited_by, result.limits) if f.key in result.metrics}
-    own = (limited.get(name) or figure_named(name) for name in result.metrics)
-    return list((FIGURES | {figure.key: figure for figure in own}).values())
+    figures = dict(FIGURES)
+    for name in result.metrics:
+        # For a metric that has to stay between two limits, neither way is better.
+        limits = [key for key in limits_on(name) if key in result.limits]
+        figures[name] = figure_limited_by(limits[0]) if len(limits) == 1 else figure_named(name)
+    return list(figures.values())

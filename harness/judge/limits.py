@@ -6,7 +6,15 @@ from harness.config.explain import nearest
 from harness.config.limits import Limit, Waiver
 from harness.errors import RigError, UsageError
 from harness.judge.bottlenecks import doubt, held_back
-from harness.judge.figures import Figure, Value, by_source, figures_of, qualified
+from harness.judge.figures import (
+    LIMITS,
+    Figure,
+    Value,
+    by_source,
+    figure_limited_by,
+    limits_on,
+    qualified,
+)
 from harness.judge.verdict import Verdict, not_judged
 from harness.record.result import Judgement, Result, ceiling
 
@@ -18,6 +26,8 @@ def judge_limit(
 ) -> Verdict:
     """`more` lines follow a miss. A miss that the harness may have caused is the rig's error."""
     figure = _figure_of(key, limits, result)
+    if figure.key in result.missing_metrics:
+        return judge_missing(key, [figure.key], result)
     judgements, doubts = {}, list[RigError]()
     for source, number in by_source(value).items():
         name = qualified(key, source)
@@ -38,9 +48,17 @@ def judge_limit(
     if not judgements:
         has_no_source = figure.is_per_source and figure.domain != "fraction"
         lacking = f"boards.{result.board} lists no power source"
+        if isinstance(waiver := limits.get(key), Waiver) and not has_no_source:
+            return not_judged(key, waiver.why)
         return not_judged(key, lacking if has_no_source else figure.when_absent)
     verdict = Verdict.of(judgements, more)
     return Verdict.of_error(doubts[0]) if doubts and verdict.outcome != "failed" else verdict
+
+
+def judge_missing(key: str, metrics: Sequence[str], result: Result) -> Verdict:
+    """A metric that has no value fails, whether it has a limit or not."""
+    lines = (f"{result.place}: {n} has no value: {result.missing_metrics[n]}" for n in metrics)
+    return Verdict.of({key: Judgement(verdict="failed", missed=True, note="\n".join(lines))})
 
 
 def why_meaningless(figure: Figure, result: Result) -> str | None:
@@ -53,12 +71,11 @@ def why_meaningless(figure: Figure, result: Result) -> str | None:
 
 
 def _figure_of(key: str, limits: LimitsInForce, result: Result) -> Figure:
-    if isinstance(limit := limits.get(key), Limit):
-        return limit.figure
-    known = {figure.limit: figure for figure in figures_of(result) if figure.limit}
-    if key not in known:
+    metrics = (*result.metrics, *result.missing_metrics)
+    known = [*LIMITS, *(each for name in metrics for each in limits_on(name))]
+    if key not in known and key not in limits:
         raise UsageError(f"{key} is no limit.", f"The nearest is {nearest(key, known)}.")
-    return known[key]
+    return figure_limited_by(key)
 
 
 def _why_unset(key: str, limits: LimitsInForce, result: Result) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from harness.errors import HarnessError
 from harness.record.result import Judgement
-from harness.record.run import CaseRecord, Outcome
+from harness.record.run import RED, CaseRecord, Outcome
 from harness.record.target import Target
 from harness.record.text import printable
 
@@ -25,6 +25,16 @@ class Verdict(NamedTuple):
         if any(each.verdict == "passed" for each in judgements.values()):
             return cls("passed", "", judgements)
         return cls("skipped", f"not judged: {next(iter(judgements.values())).note}", judgements)
+
+    @classmethod
+    def of_all(cls, verdicts: Sequence["Verdict"]) -> "Verdict":
+        """The worst outcome among them, with the message of each one that is red."""
+        judgements = {key: each for v in verdicts for key, each in v.judgements.items()}
+        red = [verdict for verdict in verdicts if verdict.outcome in RED]
+        if any(verdict.outcome == "failed" for verdict in red):
+            lines = (line for verdict in red for line in verdict.message.splitlines())
+            return cls("failed", "\n".join(dict.fromkeys(lines)), judgements)
+        return red[0]._replace(judgements=judgements) if red else cls.of(judgements)
 
     @classmethod
     def of_error(cls, error: HarnessError) -> "Verdict":

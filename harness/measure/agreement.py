@@ -12,6 +12,8 @@ from harness.board.batches import Answered
 from harness.data.dataset import Dataset
 from harness.designs.design import Design
 from harness.golden.answers import Answers
+from harness.measure.score_errors import ErrorTally
+from harness.record.result import ScoreErrors
 
 
 class Mismatch(NamedTuple):
@@ -31,8 +33,10 @@ class Agreement:
 
     def __init__(self, design: Design, dataset: Dataset, expected: Future[Answers]) -> None:
         self._comparison, self._dataset, self._expected = design.comparison, dataset, expected
+        self._design, self._errors = design, ErrorTally()
         self._waiting: list[Answered] = []
-        shape = (len(dataset), design.output.values)
+        self._changed_class = np.zeros(len(dataset), np.bool_)
+        shape = (len(dataset), design.output.values - design.skipped_outputs)
         self.outputs: NDArray[Any] = np.zeros(shape, design.output.type.container)
         self.answers = np.zeros(len(dataset), np.int64)
         self.wrong_answers = np.zeros(len(dataset), np.int64)
@@ -42,10 +46,12 @@ class Agreement:
         """After such an error, the answers that came in here say nothing about the design."""
         arrays = (self._waiting, self.outputs, self.answers, self.wrong_answers)
         before: Any = [each.copy() for each in arrays]
+        errors = self._errors, self._changed_class.copy()
         try:
             yield
         except kind:
             self._waiting, self.outputs, self.answers, self.wrong_answers = before
+            self._errors, self._changed_class = errors
             raise
 
     def add(self, batch: Answered) -> None:
@@ -62,6 +68,8 @@ class Agreement:
                 self.outputs[images[keep]] = outputs[keep]
             np.add.at(self.answers, images, times)
             np.add.at(self.wrong_answers, images[wrong], times)
+            if self._comparison.by_scores and wrong.any():
+                self._tally_errors(outputs[wrong], expected, images[wrong])
         self._waiting.clear()
         return expected
 
@@ -78,16 +86,35 @@ class Agreement:
             for index in np.flatnonzero(self.wrong_answers).tolist()
         ]
 
+    def score_errors(self) -> ScoreErrors | None:
+        """None unless scores are compared and some of them differ."""
+        expected = self.settle()
+        if not (self._comparison.by_scores and self.wrong_answers.any()):
+            return None
+        return self._errors.summary(self._design, expected, int((~self._changed_class).sum()))
+
+    def _tally_errors(
+        self, outputs: NDArray[Any], expected: Answers, images: NDArray[np.intp]
+    ) -> None:
+        assert expected.scores is not None
+        self._errors = self._errors.including(self._comparison, outputs, expected.scores[images])
+        changed = self._comparison.classes(outputs) != expected.classes[images]
+        self._changed_class[images[changed]] = True
+
     def _difference(self, index: int, given_class: int, expected: Answers) -> str:
-        parts = []
-        if given_class != expected.classes[index]:
+        comparison, row, parts = self._comparison, self.outputs[index : index + 1], []
+        if comparison.by_ranking and expected.ranking is not None:
+            named = row[0, : comparison.top_k].tolist()
+            parts.append(f"classes {named}, not {expected.ranking[index].tolist()}")
+        elif comparison.classifies and given_class != expected.classes[index]:
             parts.append(f"class {given_class}, not {expected.classes[index]}")
-        if self._comparison.by_scores and expected.scores is not None:
-            wanted, given = expected.scores[index], self.outputs[index, : self._comparison.scores]
-            off = np.flatnonzero(~(np.abs(given - wanted) <= self._comparison.tolerance))
+        if comparison.by_scores and expected.scores is not None:
+            wanted, given = expected.scores[index], comparison.scores_of(row)[0]
+            off = np.flatnonzero(~comparison.is_close(row, wanted)[0])
+            value = "score" if comparison.classifies else "output"
             parts.append(
-                f"{len(off)} of {len(wanted)} scores differ "
-                f"(score {off[0]} is {given[off[0]]:.10g}, not {wanted[off[0]]:.10g})"
+                f"{len(off)} of {len(wanted)} {value}s differ "
+                f"({value} {off[0]} is {given[off[0]]:.10g}, not {wanted[off[0]]:.10g})"
             )
         if self.wrong_answers[index] < self.answers[index]:
             parts.append(f"wrong in {self.wrong_answers[index]} of its {self.answers[index]} runs")

@@ -16,7 +16,8 @@ _PICTURES_OF_EACH_KIND = 24
 def write_gallery(folder: RunFolder, observed: Observed, dataset: Dataset) -> None:
     """gallery.json maps rows of images.csv to PNG files in base64."""
     mismatching = np.array([mismatch.position for mismatch in observed.mismatching], np.intp)
-    misclassified = np.flatnonzero((observed.classes != dataset.labels) & dataset.labelled)
+    has_accuracy = observed.result.accuracy is not None
+    misclassified = np.flatnonzero((observed.classes != dataset.labels) & has_accuracy)
     # Of the mismatching images, those that got a wrong class by it say most.
     harmed = _evenly(np.intersect1d(mismatching, misclassified))
     others = _evenly(np.setdiff1d(mismatching, misclassified))[

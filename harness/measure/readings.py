@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from harness.board.flashed import FlashedDesign
 from harness.cache import content_key
 from harness.data.dataset import Dataset
+from harness.designs.metrics import MetricValues
 from harness.errors import RigError
 from harness.measure.agreement import Agreement, Mismatch
 from harness.measure.energy import power_figures, rail_notes
@@ -45,6 +46,7 @@ class Observed(NamedTuple):
 def work_out(
     accelerator: FlashedDesign,
     dataset: Dataset,
+    pixels: NDArray[Any],
     phases: Phases,
     agreement: Agreement,
     meters: Sequence[Meter],
@@ -75,6 +77,9 @@ def work_out(
         sensor_notes |= rail_notes(reading)
 
     expected, classes, mismatching = agreement.settle(), agreement.classes, agreement.mismatches()
+    comparison, metrics = design.comparison, MetricValues({}, {})
+    if design.metrics:
+        metrics = design.metrics.of(agreement.outputs, dataset, pixels)
     p50, p90 = np.percentile(phases.latencies_ms, [50, 90])
     is_users_driver = design.runs_user_code
     rate = throughput(phases, accelerator.capacity, is_users_driver=is_users_driver)
@@ -90,9 +95,13 @@ def work_out(
         rehearsal_gap=accelerator.rehearsal_gap,
         images=len(dataset),
         answers_checked=int(agreement.answers.sum()),
-        accuracy=dataset.accuracy_of(classes),
-        golden_accuracy=dataset.accuracy_of(expected.classes),
-        compared_by="scores" if design.comparison.by_scores else "class",
+        classifies=comparison.classifies,
+        accuracy=dataset.accuracy_of(classes) if comparison.classifies else None,
+        golden_accuracy=dataset.accuracy_of(expected.classes) if comparison.classifies else None,
+        compared_by=comparison.basis,
+        score_errors=agreement.score_errors(),
+        metrics=metrics.values,
+        missing_metrics=metrics.missing,
         mismatches=len(mismatching),
         mismatching_sha256=content_key(agreement.wrong_answers > 0) if mismatching else None,
         **rate._asdict(),

@@ -1,9 +1,11 @@
 """images.csv, power.csv and latency.csv."""
 
+from collections.abc import Sequence
+
 from harness.data.dataset import Dataset
 from harness.golden.answers import Answers
 from harness.measure.readings import Observed
-from harness.record.folder import IMAGE_COLUMNS, POWER_COLUMNS, RunFolder
+from harness.record.folder import CLASS_COLUMNS, POWER_COLUMNS, RunFolder
 
 
 def write_tables(
@@ -17,15 +19,16 @@ def write_tables(
     place, mode = result.target, "simulated" if result.simulated else "hardware"
     differences = {mismatch.position: mismatch.difference for mismatch in observed.mismatching}
     labels = dataset.labels.tolist() if dataset.labelled else [None] * len(dataset)
-    columns = zip(
-        dataset.names, labels, expected.classes.tolist(), observed.classes.tolist(), strict=True
-    )
+    columns: dict[str, Sequence[object]] = {"image": dataset.names}
+    if result.classifies:
+        classes = (labels, expected.classes.tolist(), observed.classes.tolist())
+        columns |= dict(zip(CLASS_COLUMNS, classes, strict=True))
     folder.write_table(
         f"{place}/images.csv",
-        (*IMAGE_COLUMNS, "measured_on"),
+        (*columns, "agrees", "difference", "measured_on"),
         (
             (*row, int(index not in differences), differences.get(index), mode)
-            for index, row in enumerate(columns)
+            for index, row in enumerate(zip(*columns.values(), strict=True))
         ),
     )
     folder.write_table(

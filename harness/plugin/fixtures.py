@@ -114,6 +114,20 @@ def judge_history(
     return hold
 
 
+@pytest.fixture
+def judge_metrics(request: pytest.FixtureRequest, measurement: Measurement) -> Callable[[], None]:
+    """`judge_metrics()` fails with every limit that the design's own metrics miss."""
+    return lambda: _pronounce(measurement.judge_metrics(), measurement, request.node)
+
+
+@pytest.fixture
+def judge_metrics_history(
+    request: pytest.FixtureRequest, measurement: Measurement
+) -> Callable[[], None]:
+    """`judge_metrics_history()` fails with every metric that is worse than its baseline."""
+    return lambda: _pronounce(measurement.judge_metrics_history(), measurement, request.node)
+
+
 def _pronounce(verdict: Verdict, measurement: Measurement, test: pytest.Item) -> None:
     __tracebackhide__ = True
     measurement.record(verdict)

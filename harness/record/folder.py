@@ -15,14 +15,15 @@ from pydantic_core import from_json
 from harness.errors import SetupError, UsageError
 from harness.record.masking import masked_copy
 from harness.record.migration import from_format_1
+from harness.record.result import Result
 from harness.record.run import RunRecord
 
 LATEST = "latest"
-IMAGE_COLUMNS = ("image", "label", "golden_class", "board_class", "agrees", "difference")
+CLASS_COLUMNS = ("label", "golden_class", "board_class")
 POWER_COLUMNS = ("source", "point", "time_s", "watts")
 
 _CELLS = {
-    **dict.fromkeys(("label", "golden_class", "board_class"), re.compile(r"(-?\d{1,19})?")),
+    **dict.fromkeys(CLASS_COLUMNS, re.compile(r"(-?\d{1,19})?")),
     **dict.fromkeys(("time_s", "watts", "ms"), re.compile(r"-?\d{1,15}(\.\d+)?(e-\d+)?")),
 }
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -78,6 +79,13 @@ class RunFolder:
             )
         except (OSError, ValueError, KeyError, csv.Error):
             return []
+
+    def read_images(self, result: Result) -> list[dict[str, str]]:
+        """Its images.csv. For a design that is no classifier, the class columns read as empty."""
+        name, columns = f"{result.target}/images.csv", ("image", "agrees", "difference")
+        if result.classifies:
+            return self.read_table(name, *columns, *CLASS_COLUMNS)
+        return [row | dict.fromkeys(CLASS_COLUMNS, "") for row in self.read_table(name, *columns)]
 
     def write_record(self, record: RunRecord) -> None:
         self.write("run.json", masked_copy(record).model_dump_json(indent=1).encode())

@@ -85,6 +85,23 @@ class Power(FrozenPart):
     """They hang off the measuring point, so they are never added to it or to each other."""
 
 
+class ScoreErrors(FrozenPart):
+    """How far the mismatching scores lie from the golden ones, in the model's units."""
+
+    largest: float
+    mean: float
+    """Of the scores that are out of tolerance."""
+    largest_lsb: int | None
+    """None for floats."""
+    golden_range: float
+    has_nan: bool
+    overflows: bool
+    """A golden score lies outside the range of the board's output type."""
+    same_class: int | None
+    """The images whose every answer had the golden class. None for a design with no classes."""
+    passing_atol: float | None
+
+
 class Judgement(FrozenPart):
     verdict: Literal["passed", "failed", "not judged"]
     limit: float | None = None
@@ -110,6 +127,8 @@ Cause = Literal[
     "stale-state",
     "wrong-model",
     "threshold-tie",
+    "wrong-output-order",
+    "rounding",
     "unknown",
 ]
 
@@ -152,7 +171,9 @@ class Readings(FrozenPart):
     """Every loop, the latency runs and the trial batches count."""
     accuracy: float | None
     golden_accuracy: float | None
-    compared_by: Literal["scores", "class"]
+    compared_by: Literal["scores", "class", "top-k"]
+    classifies: bool = True
+    score_errors: ScoreErrors | None = None
     mismatches: int
     """Images with at least one wrong answer."""
     fps: float | None
@@ -184,6 +205,8 @@ class Readings(FrozenPart):
     """The die's highest temperature."""
     metrics: dict[str, float] = {}
     """Figures that have no field of their own, such as those of the design's `metrics`."""
+    missing_metrics: dict[str, str] = {}
+    """For each of the design's metrics that got no value, the reason."""
     sensor_notes: dict[str, str] = {}
     """By name, what was wrong with one of the board's sensors. A note alone fails nothing."""
     troubles: dict[str, str] = {}

@@ -30,8 +30,10 @@ def stand_in_notes(record: RunRecord, only_board: str | None = None) -> list[str
             "`harness fetch` gets the real set."
         )
     if record.dataset and record.dataset.partial:
+        has_accuracy = any(result.accuracy is not None for result in record.results)
+        estimated = "accuracy is" if has_accuracy else "each figure is"
         notes.append(
-            f"PARTIAL: only {record.dataset.images:,} images ran, so accuracy is only an "
+            f"PARTIAL: only {record.dataset.images:,} images ran, so {estimated} only an "
             "estimate of the whole set's."
         )
     for result in record.results:

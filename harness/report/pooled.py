@@ -91,9 +91,11 @@ def _statistics(
 
 def _decimals(title: str, value: float) -> int:
     """As many as the figure's own form has, or else enough for five digits."""
-    forms = (figure.form for figure in COLUMNS if title.startswith(str(figure.column)))
+    forms = (figure.form for figure in COLUMNS if title.removesuffix(" %") == figure.column)
     form = next(forms, "g")
-    return len(f"{value:#.5g}".partition(".")[2]) if form.endswith("g") else int(form[-2])
+    if not form.endswith("g"):
+        return int(form[-2])
+    return max(0, 4 - int(f"{value:.4e}".partition("e")[2]))
 
 
 def as_table(rows: list[dict[str, Any]]) -> TextTable:

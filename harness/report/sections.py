@@ -11,7 +11,7 @@ from pydantic import NonNegativeInt, TypeAdapter
 
 from harness.history.entries import HistoryEntry
 from harness.judge.figures import figures_of
-from harness.record.folder import IMAGE_COLUMNS, POWER_COLUMNS, RunFolder
+from harness.record.folder import POWER_COLUMNS, RunFolder
 from harness.record.result import Result
 from harness.report.charts import Chart, Point
 from harness.report.trends import class_text, figure_text
@@ -54,7 +54,7 @@ def section_of(
 ) -> Section:
     """`entries` are those of its lineage, up to this run. A table that is gone leaves a gap."""
     place = result.target
-    images = folder.read_table(f"{place}/images.csv", *IMAGE_COLUMNS)
+    images = folder.read_images(result)
     power = folder.read_table(f"{place}/power.csv", *POWER_COLUMNS)
     latency = folder.read_table(f"{place}/latency.csv", "ms")
     named = partial(class_text, class_names)

@@ -10,7 +10,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from harness.judge.figures import COLUMNS, Figure, figures_of
+from harness.judge.figures import COLUMNS, Figure, figures_of, limits_on
 from harness.record.build import Build
 from harness.record.result import Result
 from harness.record.run import RED, CaseRecord, RunRecord, worst
@@ -124,7 +124,8 @@ def _heading(figure: Figure) -> str:
 
 def _cell(figure: Figure, result: Result) -> Text:
     """A missed limit gets a mark, because logs have no colour."""
-    own = [each for key, each in result.limits.items() if key.partition(".")[0] == figure.limit]
+    keys = limits_on(figure.key) if figure.key in result.metrics else (figure.limit,)
+    own = [each for key, each in result.limits.items() if key.partition(".")[0] in keys]
     text = "\n".join(map(figure.number, figure.values(result).values())) or "-"
     if figure.key == "fps" and result.fps_is_lower_bound:
         text = f">={text}"

@@ -65,7 +65,7 @@ def _spark(values: list[float]) -> str:
 
 
 def difference_tables(difference: Difference, class_names: Sequence[str]) -> Iterator[TextTable]:
-    before, after, facts, flips = difference
+    before, after, facts, flips, has_classes = difference
     rows = []
     for name in before.figures | after.figures:
         old, new = before.figures.get(name), after.figures.get(name)
@@ -74,9 +74,9 @@ def difference_tables(difference: Difference, class_names: Sequence[str]) -> Ite
     rows += ([name, old, new, "changed"] for name, (old, new) in facts.items())
     places = " -> ".join(dict.fromkeys(entry.lineage.place for entry in (before, after)))
     notes = ["No hash, version or label has changed."] * (not facts)
-    if flips is None:
+    if flips is None and has_classes:
         notes.append("The answers cannot be compared, since a run has no images.csv.")
-    elif not flips:
+    elif flips == []:
         notes.append("No image's class has changed.")
     yield TextTable(("", before.run, after.run, ""), rows, places, notes)
 

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Self
 
 from harness.board.connection import CommandResult
+from harness.judge.metrics import check_metrics
 from harness.record.board import BoardIdentity
 from harness.record.text import marked
 from harness.session.accelerator import Accelerator, settings_for
@@ -60,6 +61,8 @@ class Board:
         """
         lab = self._session.lab
         settings = settings_for(lab.config.settings(design), clock_mhz=clock_mhz)
+        limits = lab.config.limits(self._session.name, design).values()
+        check_metrics(lab.design(design), [limit.key for limit in limits])
         return Accelerator(self._session, lab.golden(design), settings)
 
     def run(self, command: str, *, root: bool = False, timeout_s: float = 60) -> CommandResult:

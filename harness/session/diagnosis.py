@@ -12,6 +12,7 @@ from harness.config.design import DesignConfig
 from harness.diagnose.accuracy import explain_accuracy
 from harness.diagnose.agreement import Bench, Explanation, explain_mismatches
 from harness.diagnose.case import Case
+from harness.diagnose.rounding import describe_errors
 from harness.diagnose.speed import explain_fps
 from harness.diagnose.testbench import write_testbench
 from harness.errors import UsageError
@@ -43,6 +44,7 @@ def diagnose(
         measurement.outputs,
         np.array([mismatch.position for mismatch in measurement.mismatching], np.intp),
         time.monotonic() + _PATIENCE_S,
+        result.score_errors,
     )
 
     def search(limit: str, explain: Callable[[], Explanation]) -> None:
@@ -63,6 +65,9 @@ def diagnose(
         search(
             "max_mismatches", lambda: explain_mismatches(case, _others(lab, result.design), bench)
         )
+        if result.score_errors:
+            sizes = describe_errors(result.score_errors, result.images)
+            remarks["max_mismatches"] = [*sizes, *remarks.get("max_mismatches", ())]
     if "min_accuracy" in missed and "max_mismatches" in missed:
         remarks["min_accuracy"] = [
             f"The golden model gets {result.golden_accuracy:.2%}, and the board disagrees with it: "

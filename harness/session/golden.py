@@ -38,14 +38,15 @@ class Golden:
 
     @property
     def accuracy(self) -> float | None:
-        """A fraction, or None where the dataset has no labels."""
-        return self.dataset.accuracy_of(self.classes)
+        """A fraction, or None where the dataset has no labels or the design is no classifier."""
+        return self.dataset.accuracy_of(self.classes) if self.design.comparison.classifies else None
 
     def infer(self, images: NDArray[Any]) -> NDArray[Any]:
         """What `accelerator.infer` should return for these preprocessed images, less padding."""
         answers = self.design.golden.reference.infer(np.asarray(images))
-        gives_class = answers.scores is None or self.design.comparison.scores is None
-        return answers.classes[:, None] if gives_class else np.asarray(answers.scores)
+        if answers.scores is None and self.design.comparison.scores is not None:
+            return answers.classes[:, None]
+        return self.design.comparison.as_outputs(answers)
 
     def cancel(self) -> None:
         self._cancelled.set()

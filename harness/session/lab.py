@@ -22,6 +22,7 @@ from harness.designs.prepare import prepare_design
 from harness.designs.stand_in import ZCU104_PART
 from harness.errors import Problems, UsageError
 from harness.hidden import keep_visible
+from harness.judge.metrics import check_metrics
 from harness.record.run import DEFAULT_SECONDS, DEFAULT_SERIES
 from harness.record.target import Target
 from harness.session.board import Board
@@ -196,6 +197,8 @@ def prepare_for_boards(
                 )
 
     design = prepare_design(name, config.design(name), dataset, check)
+    on_boards = (limit.key for board in boards for limit in config.limits(board, name).values())
+    check_metrics(design, [*(design.config.limits.model_extra or ()), *on_boards])
     if any(map(config.is_simulated, boards)):
         require_simulable(design, map(config.board, boards))
     return design

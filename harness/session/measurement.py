@@ -12,8 +12,16 @@ from harness.config.limits import Limit
 from harness.errors import HarnessError, RigError, UsageError
 from harness.history.entries import entry_of
 from harness.judge.baselines import NoBaselineError
-from harness.judge.figures import COLUMNS, FIGURES, Figure, Value, figure_limited_by, figures_of
-from harness.judge.limits import LimitsInForce, judge_limit
+from harness.judge.figures import (
+    COLUMNS,
+    FIGURES,
+    Figure,
+    Value,
+    figure_limited_by,
+    figures_of,
+    limits_on,
+)
+from harness.judge.limits import LimitsInForce, judge_limit, judge_missing
 from harness.judge.regression import onset_of_mismatches
 from harness.judge.verdict import Verdict, not_judged
 from harness.measure.agreement import Mismatch
@@ -27,6 +35,8 @@ if TYPE_CHECKING:
     from harness.session.lab import Lab
 
 _MOST_DETAILS = 6
+_METRICS = "metrics"
+"""The key of the verdict on metrics that have neither a value nor a limit."""
 
 
 class Measurement:
@@ -56,7 +66,7 @@ class Measurement:
         result = self.result
         self.simulated: bool = result.simulated
         self.accuracy: float | None = result.accuracy
-        """A fraction, or None where the dataset has no labels."""
+        """A fraction, or None where the dataset has no labels or the design is no classifier."""
         self.mismatches: int = result.mismatches
         """How many images got an answer other than the golden model's."""
         self.fps: float | None = result.fps
@@ -64,11 +74,14 @@ class Measurement:
         self.clock_mhz: float | None = result.clock_mhz
         self.batch: int = result.batch
         self.metrics: dict[str, float] = result.metrics
+        """What the design's `metrics` function gave. One that has no value is left out."""
 
         # The record shows a missed limit even if no test will ask for it.
         judgements = {}
-        for key in dict.fromkeys(each.key for each in limits.values() if isinstance(each, Limit)):
-            for name, judgement in self._judge_own(key).judgements.items():
+        keys = dict.fromkeys(each.key for each in limits.values() if isinstance(each, Limit))
+        verdicts = {key: self._judge_own(key) for key in keys} | self._metric_verdicts()
+        for key, verdict in verdicts.items():
+            for name, judgement in verdict.judgements.items():
                 if (
                     judgement.verdict != "not judged"
                     and not figure_limited_by(key).is_always_judged
@@ -124,6 +137,7 @@ class Measurement:
         figures = figures_of(self.result)
         return {
             **{figure.limit: self._judge_own(figure.limit) for figure in figures if figure.limit},
+            **self._metric_verdicts(),
             **{
                 REGRESSION + each.key: self.judge_history(each.key)
                 for each in figures
@@ -156,6 +170,14 @@ class Measurement:
         except HarnessError as error:
             return Verdict.of_error(error)
 
+    def judge_metrics(self) -> Verdict:
+        """Holds each of the design's own metrics to its limits."""
+        return self._of_metrics(list(self._metric_verdicts().values()), "has a limit")
+
+    def judge_metrics_history(self) -> Verdict:
+        """Holds each of the design's own metrics to its baseline."""
+        return self._of_metrics(list(map(self.judge_history, self.metrics)), "has a value")
+
     def record(self, verdict: Verdict) -> None:
         """Puts a verdict into the run's record. A limit that has failed once stays failed."""
         limits = self.result.limits
@@ -175,6 +197,21 @@ class Measurement:
     def conclude(self, **conclusions: object) -> None:
         self.result = self.result.concluding(**conclusions)
         self._destination.add(Update(results=[self.result]))
+
+    def _metric_verdicts(self) -> dict[str, Verdict]:
+        missing = self.result.missing_metrics
+        keys = (key for name in (*self.metrics, *missing) for key in limits_on(name))
+        verdicts = {key: self._judge_own(key) for key in keys if key in self.limits}
+        if unlimited := [name for name in missing if not verdicts.keys() & limits_on(name)]:
+            verdicts[_METRICS] = judge_missing(_METRICS, unlimited, self.result)
+        return verdicts
+
+    def _of_metrics(self, verdicts: list[Verdict], needed: str) -> Verdict:
+        if verdicts:
+            return Verdict.of_all(verdicts)
+        if self.metrics or self.result.missing_metrics:
+            return Verdict("skipped", f"not judged: no metric of {self.result.design} {needed}")
+        return Verdict("skipped", f"not judged: designs.{self.result.design} has no `metrics`")
 
     def _judge_own(self, limit: str) -> Verdict:
         figure = figure_limited_by(limit)

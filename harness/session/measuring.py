@@ -2,8 +2,10 @@
 
 from harness.board.agent_link import IntruderError
 from harness.board.flashed import FlashedDesign
+from harness.config.limits import Waiver
 from harness.diagnose.agreement import Bench
 from harness.errors import HarnessError
+from harness.judge.metrics import metric_waivers
 from harness.judge.sampling import limits_in_force
 from harness.judge.verdict import Verdict
 from harness.measure.agreement import Agreement
@@ -57,7 +59,7 @@ def measure(
             session.show(Progress("waiting for the golden model"))
         own_seconds = None if seconds == destination.record.seconds else seconds
         asked = Asked(target.variant, settings, own_seconds, session.retries_of(golden.design.name))
-        return work_out(flashed, dataset, phases, agreement, meters, asked)
+        return work_out(flashed, dataset, golden.pixels, phases, agreement, meters, asked)
 
     observed = session.attempt(target, observe)
 
@@ -66,6 +68,9 @@ def measure(
     in_force = limits_in_force(
         limits, dataset, observed.classes, is_handpicked=bool(lab.only_images)
     )
+    in_force |= metric_waivers(limits, dataset)
+    if not observed.result.classifies:
+        in_force["min_accuracy"] = Waiver(f"{golden.design.name} does not classify")
     measurement = Measurement(observed, in_force, lab, destination)
     write_tables(folder, observed, dataset, golden.answers.result())
     write_gallery(folder, observed, dataset)

@@ -48,7 +48,7 @@ def describe(design: Design, known: KnownAnswers, board: BoardConfig | None = No
         input=formats.input,
         output=formats.output,
         image_order=design.golden.image_places(design.input.shape),
-        gives_class=design.comparison.scores is None,
+        comparison=design.comparison,
         logic=logic,
         timing=design.timing,
         clock=(int(source[-1]), factor),
@@ -56,7 +56,7 @@ def describe(design: Design, known: KnownAnswers, board: BoardConfig | None = No
 
 
 def _logic(design: Design, stream: StreamFormat, known: KnownAnswers) -> XnorLogic | GoldenLogic:
-    golden, config, reference = design.golden, design.config, design.golden.reference
+    golden, reference = design.golden, design.golden.reference
     if isinstance(golden.network, BinaryNetwork):
         assert golden.model is not None
         last = find_last_layer(golden.model.graph)
@@ -64,15 +64,15 @@ def _logic(design: Design, stream: StreamFormat, known: KnownAnswers) -> XnorLog
         to_model = last.dot_to_scores
         if design.output.type.is_float:
             to_output = to_model
-        elif config.compare.fraction_bits is not None:
-            to_output = to_model.then(affine(2.0**config.compare.fraction_bits))
+        elif reference.units.fraction_bits is not None:
+            to_output = to_model.then(affine(2.0**reference.units.fraction_bits))
         else:
             is_popcount = reference.units.form(is_binary=last.binary) == "popcount"
             to_output = affine(0.5, last.inputs / 2) if is_popcount else affine()
         # Float scores carry the rounding of the model's own nodes, which only the model has.
-        if not design.output.type.is_float or design.comparison.tolerance:
+        if not (design.output.type.is_float and design.comparison.is_exact):
             model_order = golden.model_places(design.input.shape)
-            return XnorLogic(golden.network, model_order, to_output, to_model)
+            return XnorLogic(golden.network, model_order, to_output, to_model, reference.units)
     pixels, answers = known()
     arranged = arrange(pixels, stream.shape)
     assert arranged is not None

@@ -102,9 +102,13 @@ class Logic:
 
         def outputs(rows: NDArray[Any]) -> NDArray[Any]:
             dot_products = engine.dot_products(rows.take(logic.model_order, axis=1))
-            scores = logic.dot_to_output(dot_products)
-            scores = scores if self._spec.output.type.is_float else scores.round()
-            return self._as_outputs(Answers(classes_of(logic.dot_to_model(dot_products)), scores))
+            scores, in_model = logic.dot_to_output(dot_products), logic.dot_to_model(dot_products)
+            if logic.units.fixed:
+                scores = logic.units.fixed.codes(in_model)
+            elif not logic.units.is_float:
+                scores = scores.round()
+            ranking = logic.units.ranking(in_model)
+            return self._as_outputs(Answers(classes_of(in_model), scores, ranking=ranking))
 
         return outputs
 
@@ -126,11 +130,9 @@ class Logic:
         return open_reference(config, model, logic.inputs, logic.units, threads=1)
 
     def _as_outputs(self, answers: Answers) -> NDArray[Any]:
-        if self._spec.gives_class:
-            return answers.classes[:, None]
-        if answers.scores is None:  # scores that say no more than the class
-            return np.asarray(answers.classes[:, None] == np.arange(self._spec.output.values), int)
-        return self._padded(answers.scores)
+        skipped = self._spec.config.stream.skip_outputs
+        rows = self._spec.comparison.as_outputs(answers)
+        return self._padded(np.pad(rows, ((0, 0), (skipped, 0))))
 
     def _padded(self, scores: Any) -> NDArray[Any]:
         rows = np.asarray(scores).reshape(len(scores), -1)

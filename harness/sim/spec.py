@@ -11,7 +11,7 @@ from harness.data.layout import InputScale
 from harness.designs.handoff import Handoff
 from harness.designs.kinds.base import DmaInterface
 from harness.designs.packing import StreamFormat
-from harness.golden.answers import Answers, Units
+from harness.golden.answers import Answers, Comparison, Units
 from harness.golden.graph import Affine
 from harness.timing import Timing
 from harness.xnor.binary import BinaryNetwork
@@ -25,6 +25,7 @@ class XnorLogic:
     """For each value of the model's flattened input, its place in the stream."""
     dot_to_output: Affine
     dot_to_model: Affine
+    units: Units
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class FabricSpec:
     output: StreamFormat
     image_order: NDArray[np.intp]
     """For each value of a preprocessed image, its place in the stream; shaped like the image."""
-    gives_class: bool
+    comparison: Comparison
     logic: XnorLogic | GoldenLogic | CompiledRtl | Literal["user"]
     timing: Timing | None
     clock: tuple[int, float]

@@ -118,8 +118,9 @@ def _stream(side: str, form: StreamFormat, beat_bits: int, problems: Problems) -
 def _check_scores(design: "Design", fan_in: int, problems: Problems) -> None:
     config, score_type = design.config, design.output.type
     lowest = 0 if config.scores == "popcount" else -fan_in
-    is_scaled = score_type.is_float or config.compare.fraction_bits is not None
-    if is_scaled or design.comparison.scores is None:
+    if design.skipped_outputs:
+        problems.add("The generator sends nothing before the scores.", "Remove `skip_outputs`.")
+    if design.golden.reference.units.is_scaled or design.comparison.scores is None:
         problems.add(
             "The generator sends the last layer's integer sums: no class, floats or fixed point.",
             "Give the stream an integer `output`, and remove `answer` and `compare.fraction_bits`.",

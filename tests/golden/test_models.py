@@ -101,7 +101,8 @@ def test_the_known_answer(lab):
     prepared = Prepared(lab, "x", f"model={GTSRB_SAMPLE_MODEL}")
     answers = prepared.expected
     assert (answers.classes == prepared.dataset.labels).sum() == 11976
-    assert (answers.tied_for_first.sum(1) > 1).sum() == 60
+    is_best = answers.model_scores == answers.model_scores.max(1, keepdims=True)
+    assert (is_best.sum(1) > 1).sum() == 60
 
 
 @needs_shared

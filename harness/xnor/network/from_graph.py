@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.data.layout import InputScale
+from harness.data.layout import InputScale, long_axes
 from harness.golden.graph import RESHAPING_OPS, Affine, Graph, Node, affine, threshold_axis
 from harness.golden.grids import QUANTISERS, quantiser_range
 from harness.golden.last_layer import find_last_layer
@@ -25,6 +25,8 @@ def binary_network(graph: Graph, inputs: InputScale) -> BinaryNetwork:
     last = find_last_layer(graph)
     if last is None or not last.binary:
         raise NotBinaryError("its last layer is not binary")
+    if len(long_axes(graph.shapes[last.sums][1:])) > 1:
+        raise NotBinaryError("its output is a feature map")
     if inputs.board[1] - inputs.board[0] >= _MOST_INPUT_VALUES:
         raise NotBinaryError("its input is wider than 12 bits")
     walk = _Walk(graph, inputs)
