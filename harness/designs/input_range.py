@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from harness.designs.host_side import PIXEL_RANGE
 from harness.designs.packing import DataType
 from harness.errors import UsageError
 from harness.golden.model import OnnxModel
 from harness.golden.model_input import InputQuantiser, describe_input
 
 Range = tuple[float, float]
-
-PIXEL_RANGE = (0.0, 255.0)
 
 _MNIST_MEAN, _MNIST_DEVIATION = 0.1307, 0.3081  # as in PyTorch's example, which many copy
 _USUAL_RANGES = (
@@ -36,13 +35,13 @@ class SettledRange(NamedTuple):
 
 
 def own_range(board: DataType) -> Range:
-    """What a design with no `input_range` has. A board that takes floats gets pixels unchanged."""
-    return PIXEL_RANGE if board.is_float else (board.lowest, board.highest)
+    """What a design with no `input_range` has. Real numbers carry the pixels unchanged."""
+    return PIXEL_RANGE if board.is_real else (board.lowest, board.highest)
 
 
 def settled_range(model: OnnxModel | None, board: DataType) -> SettledRange | None:
     """None where the model and the board's input type leave the range open."""
-    if model is None or board.is_float:
+    if model is None or board.is_real:
         return None
     marked, quantiser = marked_type(model), describe_input(model.graph).quantiser
     if marked == board:
@@ -74,7 +73,7 @@ def marked_type(model: OnnxModel) -> DataType | None:
     """The integer type that FINN's annotation gives the model's input."""
     with suppress(UsageError):  # It has none, or one such as SCALEDINT<8>, which has no range.
         found = DataType.named(describe_input(model.graph).datatype or "")
-        return None if found.is_float else found
+        return None if found.is_real else found
     return None
 
 

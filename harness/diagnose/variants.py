@@ -79,7 +79,7 @@ def _rearranged(case: Case) -> Iterator[Variant]:
 
 def _other_signedness(case: Case) -> Iterator[Variant]:
     kind = case.design.golden.input_type
-    if kind.is_float or not 1 < kind.bits <= 32:
+    if kind.is_real or not 1 < kind.bits <= 32:
         return
     codes, lowest = 1 << kind.bits, int(kind.lowest)
     other_lowest = 0 if lowest else -codes // 2
@@ -101,13 +101,16 @@ def _other_signedness(case: Case) -> Iterator[Variant]:
 
 def _other_ranges(case: Case) -> Iterator[Variant]:
     design, golden = case.design, case.design.golden
-    own, settled = own_range(golden.input_type), settled_range(golden.model, golden.input_type)
-    present = design.config.input_range or own
-    # A board that takes floats is sent values in the present range, and any other its own codes.
-    given = present if golden.input_type.is_float else own
-    if golden.input_type.is_float and not _scales_pixels(case):
+    board = golden.input_type
+    if board.is_real and not _scales_pixels(case):
         return
-    for other in candidate_ranges(golden.model, golden.input_type):
+    present = design.config.input_range or own_range(board)
+    # What the board was sent for the two ends of the range.
+    given = present if board.is_real else own_range(board)
+    if board.fixed:
+        given = (present[0] / board.fixed.step, present[1] / board.fixed.step)
+    settled = settled_range(golden.model, board)
+    for other in candidate_ranges(golden.model, board):
         if np.allclose(other, present, rtol=1e-6, atol=0):
             continue
         change = f"Set `input_range = {format_range(other)}` for {design.name}"
@@ -125,9 +128,9 @@ def _other_ranges(case: Case) -> Iterator[Variant]:
 
 
 def _scales_pixels(case: Case) -> bool:
-    """Whether `input_range` has a say in the floats that a board gets."""
+    """Whether `input_range` has a say in the real numbers that a board gets."""
     config = case.design.config
-    is_pixels = config.input_range is not None or case.pixels.dtype == np.uint8
+    is_pixels = config.input_range is not None or case.dataset.original(0).image.dtype == np.uint8
     return is_pixels and not isinstance(config.preprocess, Hook)
 
 

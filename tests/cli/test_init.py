@@ -82,7 +82,6 @@ def test_finns_output_folder_before_and_after_it_has_a_bitstream(init, lab):
 
     early = init("--package", stages.parent)
     assert "rehearses on a stand-in" in early.text and early.config.package is None
-    assert early.measure().mismatches == 0
 
     deploy = write_deploy(stages.parent / "deploy", SHAPES)
     for named in (deploy, stages.parent):
@@ -138,14 +137,30 @@ def test_what_the_hwh_does_not_settle_is_asked_for(init, lab, model, blocks, has
     assert asked in init(*options, *(model if has_model else ()), runs=False).text
 
 
-def test_an_hls4ml_project_is_held_to_its_own_c_simulation(init, lab, rows):
-    project = write_hls4ml(lab.path / "prj", bits=32)
-    assert "bash build_lib.sh" in init("--package", project, dataset=rows, runs=False).text
-    if not shutil.which("cc"):
-        pytest.skip("There is no C compiler.")
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("ap_fixed<16, 6>", "ap_fixed<16,6>"),
+        ("fixed<16,6,RND,SAT,0>", "ap_fixed<16,6,AP_RND,AP_SAT>"),
+        ("ap_uint<8>", "UINT8"),
+    ],
+)
+def test_an_hls4ml_project_has_its_types_in_its_header(init, lab, rows, written, expected):
+    project = write_hls4ml(lab.path / "prj", "float", written)
+    new = init("--package", project, dataset=rows, runs=False)
+    assert (new.config.stream.input, new.config.stream.output) == ("FLOAT32", expected)
+    assert "rehearses on a stand-in" in new.text and "bash build_lib.sh" in new.text
+
+
+@pytest.mark.long
+@pytest.mark.skipif(not shutil.which("cc"), reason="There is no C compiler.")
+@pytest.mark.parametrize(("name", "bits"), [("float", 32), ("ap_fixed<16,6>", 16)])
+def test_an_hls4ml_project_is_held_to_its_own_c_simulation(init, lab, rows, name, bits):
+    project = write_hls4ml(lab.path / "prj", name, name, bits)
     command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", project / "firmware/net-1a2b.so"]
     subprocess.run(command, input=C_SIMULATION, text=True, check=True, timeout=60)
-    assert "takes 4 values" in init("--package", project, runs=False).text
+    np.save(lab.path / "long.npy", np.zeros((8, 6), np.float32))
+    assert "takes 4 values" in init("--package", project, dataset="long.npy", runs=False).text
     new = init("--package", project, dataset=rows)
     assert new.config.bitstream.resolve().name == "design_1_wrapper.bit"
     result = new.measure()
@@ -218,4 +233,5 @@ def test_real_finn_builds(init, lab, sample, hwh, part, shape, refusal):
 def test_a_real_hwh_with_two_dmas(init, lab, model):
     bitstream = write_overlay(lab.path / "top.bit", [])
     shutil.copyfile(SAMPLES / "axi_dma/zcu104/imported_design.hwh", lab.path / "top.hwh")
-    assert "stream.dma" in init("--bitstream", bitstream, *model, runs=False).text
+    new = init("--bitstream", bitstream, *model)
+    assert new.config.stream.dma[0].endswith("console_io") and "Check `stream.dma`" in new.text

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from harness import Lab
 from harness.designs.evaluation import evaluate
 from tests.support.builds import io_shape_dict, write_deploy
 from tests.support.networks import Builder
@@ -124,11 +123,11 @@ def test_a_correct_board_passes_and_a_wrong_range_is_named_exactly(init, tmp_pat
     with lab.boards_file.open("a") as file:
         file.write(f"[designs.right]{table}")
         file.write(f"[designs.wrong]{table.replace('= [-6.4, 6.35]', '= [0, 1]')}")
-    with Lab(lab.boards_file).connect("zcu104-01") as board:
+    with lab.connect() as board:
         right, wrong = (board.flash(name).measure(seconds=0) for name in ("right", "wrong"))
     assert (right.accuracy, right.mismatches, wrong.passed) == (1, 0, False)
-    assert wrong.diagnosis[0].cause == "wrong-input-range"
-    assert "`input_range = [-6.4, 6.35]`" in wrong.diagnosis[0].fix
+    assert wrong.result.diagnosis[0].cause == "wrong-input-range"
+    assert "`input_range = [-6.4, 6.35]`" in wrong.result.diagnosis[0].fix
 
 
 @needs_shared

@@ -35,8 +35,11 @@ class NewLab:
     def dataset(self):
         return open_dataset(LabConfig(self.boards_file).dataset, synthetic_by_default=False)
 
-    def measure(self):
-        with Lab(self.boards_file).connect(BOARD) as board:
+    def connect(self, *settings):
+        return Lab(self.boards_file, set=[f"boards.{BOARD}.power=[]", *settings]).connect(BOARD)
+
+    def measure(self, *settings):
+        with self.connect(*settings) as board:
             return board.flash(self.name).measure(seconds=0)
 
 

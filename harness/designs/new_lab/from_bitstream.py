@@ -82,7 +82,10 @@ def _add_interface(draft: Draft, handoff: Handoff) -> AxiDmaInterface | None:
         draft.keys["stream.dma"] = Key(dmas[0].name, f"{error.cause} {error.fix}", is_example=True)
         return None
     names = [dma.name for dma in interface.dmas]
-    draft.keys["stream.dma"] = Key(names if len(names) > 1 else names[0])
+    note = ""
+    if others := [dma.name for dma in dmas if dma.name not in names]:
+        note = f"Check `stream.dma`: {names[0]} was chosen, and there is also {', '.join(others)}."
+    draft.keys["stream.dma"] = Key(names if len(names) > 1 else names[0], note)
     return interface
 
 

@@ -12,6 +12,7 @@ from harness.designs.kinds.axi_dma import AxiDmaInterface
 from harness.designs.new_lab.draft import Draft, Key, Sources, template
 from harness.designs.new_lab.from_bitstream import draft_overlay
 from harness.designs.new_lab.from_model import REHEARSAL
+from harness.designs.packing import DataType
 from harness.errors import UsageError
 from harness.userfiles import read_user_text
 
@@ -78,17 +79,13 @@ def _built_types(project: Path) -> dict[str, Key]:
 
 
 def _stream_type(name: str, project: Path) -> str:
-    """Some versions leave out the `ap_`. The rounding and overflow modes move no bit."""
-    if name == "float":
-        return "FLOAT32"
-    if match := re.fullmatch(r"(?:ap_)?(u?fixed)\s*<\s*(\d+)\s*,\s*(-?\d+)\s*(,.*)?>", name):
-        return f"ap_{match[1]}<{match[2]},{match[3]}>"
-    if match := re.fullmatch(r"(?:ap_)?(u?int)\s*<\s*(\d+)\s*>", name):
-        return f"{match[1].upper()}{match[2]}"
-    raise UsageError(
-        f"The hls4ml project {project} streams the type {name}, which the harness cannot pack.",
-        "Convert with `input_type` and `output_type` set to float or an ap_fixed type.",
-    )
+    try:
+        return DataType.named("FLOAT32" if name == "float" else name).name
+    except UsageError as error:
+        raise UsageError(
+            f"The hls4ml project {project} streams the type {name}, which the harness cannot pack.",
+            "Convert with `input_type` and `output_type` set to float or an ap_fixed type.",
+        ) from error
 
 
 def _likely_types(interface: AxiDmaInterface | None) -> dict[str, Key]:

@@ -43,9 +43,9 @@ def add_scale(draft: Draft, config: DesignConfig, dataset: Dataset | None) -> No
     """`config` is the draft so far, as a run would read it."""
     declared = kind_of(config).declared_formats()
     board = declared.input.type if declared else DataType.named(config.stream.input)
-    if board.is_float and dataset and dataset.original(0).image.dtype != np.uint8:
+    if board.is_real and dataset and dataset.original(0).image.dtype != np.uint8:
         return  # The board and the model both get the dataset's values as they are.
-    if isinstance(config.golden, Path) and not board.is_float:
+    if isinstance(config.golden, Path) and not board.is_real:
         return  # A file of answers takes no input that could be scaled.
 
     model = OnnxModel(config.model) if config.model else None
