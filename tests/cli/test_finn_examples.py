@@ -89,15 +89,17 @@ def UINT16(images, memory): return np.argsort(-scores(images), kind="stable")[:,
 
 def write_model(path, example, used, weights):
     net = Builder([1, *example.model_shape])
-    if example.input.type == "BIPOLAR":
-        net.then("BipolarQuant", 1.0)
-    else:
-        net.then(
-            "Quant", example.scale, 0.0, 8.0, signed=int(example.input.type == "INT8"), narrow=0
-        )
+    signed = int(example.input.type == "INT8")
+
+    def quantise():
+        if example.input.type == "BIPOLAR":
+            return net.then("BipolarQuant", 1.0)
+        return net.then("Quant", example.scale, 0.0, 8.0, signed=signed, narrow=0)
+
+    quantise().then("Flatten").then("Gather", used, axis=1)
     # An odd number of odd weights never sums to 0, which would be neither of the two signs.
     quantised = net.node("Quant", weights, 1.0, 0.0, 3.0, signed=1, narrow=0)
-    net.then("Flatten").then("Gather", used, axis=1).then("MatMul", quantised)
+    quantise().then("MatMul", quantised)
     if example.output.type == "BIPOLAR":
         net.then("BipolarQuant", 1.0)
     elif example.output.type.startswith("UINT"):

@@ -33,8 +33,17 @@ CODES = np.arange({lowest}, {highest} + 1, {step}, dtype=np.{container})
 
 
 def quantise(image, roi):
-    places = (image - MODEL_LOW) / (MODEL_HIGH - MODEL_LOW) * (len(CODES) - 1)
+    places = (image.astype(float) - MODEL_LOW) / (MODEL_HIGH - MODEL_LOW) * (len(CODES) - 1)
     return CODES[places.round().clip(0, len(CODES) - 1).astype(int)]
+'''
+_TO_BITS = '''\
+"""The dataset writes its bits in another way than the board takes them."""
+
+import numpy as np
+
+
+def quantise(image, roi):
+    return np.where(image > 0, 1, {lowest}).astype(np.int8)
 '''
 _WIDEST_QUANTISED = 16
 
@@ -50,8 +59,13 @@ def add_scale(draft: Draft, config: DesignConfig, dataset: Dataset | None) -> No
 
     model = OnnxModel(config.model) if config.model else None
     settled = settled_range(model, board)
-    if settled and dataset and _holds_model_inputs(dataset, board):
-        _add_quantiser(draft, board, settled.range)
+    if settled and dataset and (source := _conversion(dataset, board, settled.range)):
+        draft.files["preprocess.py"] = source
+        note = (
+            f"The dataset's values are no {board.name} values, so they are taken for the model's "
+            "own inputs, and preprocess.py turns them into the board's."
+        )
+        draft.keys["preprocess"] = Key("preprocess.py:quantise", note)
         key = _derived(settled)
     elif dataset and dataset.labelled and not (settled and settled.is_declared):
         key = _by_labels(
@@ -112,27 +126,19 @@ def _listed(scores: list[Score]) -> str:
     return ", ".join(f"{format_range(each.range)} with {each.accuracy:.1%}" for each in scores)
 
 
-def _holds_model_inputs(dataset: Dataset, board: DataType) -> bool:
-    """Floats, or bits, that the board cannot take as they are. Pixels may need any other scale."""
-    inputs = [dataset.original(index).image for index in dataset.probes()]
-    values = np.concatenate([each.ravel() for each in inputs])
+def _conversion(dataset: Dataset, board: DataType, model: Range) -> str | None:
+    """A preprocess.py for floats or bits that the board cannot take. Pixels could mean anything."""
+    values = np.concatenate([dataset.original(index).image.ravel() for index in dataset.probes()])
     if board.bits > _WIDEST_QUANTISED or board.first_misfit(values) is None:
-        return False
+        return None
     if board.bits == 1 and np.isin(values, (-1, 0, 1)).all():
-        return True
-    return bool((values % 1).any())
-
-
-def _add_quantiser(draft: Draft, board: DataType, model: Range) -> None:
-    draft.files["preprocess.py"] = _QUANTISE.format(
+        return _TO_BITS.format(lowest=board.lowest)
+    if not (values % 1).any():
+        return None
+    return _QUANTISE.format(
         model=format_range(model).strip("[]"),
         lowest=board.lowest,
         highest=board.highest,
         step=2 if board.name == "BIPOLAR" else 1,
         container=board.container.name,
     )
-    note = (
-        f"The dataset's values are no {board.name} values, so they are taken for the model's own "
-        "inputs, and preprocess.py rounds them to the board's."
-    )
-    draft.keys["preprocess"] = Key("preprocess.py:quantise", note)
