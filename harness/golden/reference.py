@@ -130,6 +130,9 @@ class Reference(ABC):
             on_board = on_board.astype(np.float32).astype(np.float64)
         elif self.declares_units:
             on_board = on_board.round()
+        if self._sums_to_scores:
+            # Equal sums are a tie in hardware, which the model's float rounding must not decide.
+            scores = self.to_model(on_board)
         self._require_enough_for_top_k(scores)
         return Answers(classes_of(scores), on_board, scores, self.units.ranking(scores))
 
