@@ -88,7 +88,7 @@ def normalised(tmp_path, bounds):
 def test_labels_choose_among_the_usual_ranges(init, tmp_path, board_type, bounds):
     model, pixels, labels = normalised(tmp_path, bounds)
     lab = init(board_type, model, images=pixels, labels=labels)
-    assert lab.config.input_range == (None if bounds == (0, 255) else bounds)
+    assert lab.config.input_range == bounds
     assert f"The labels chose `input_range = {list(bounds)}`" in lab.text
     assert accuracy(lab) == 1
 
@@ -98,6 +98,13 @@ def test_labels_that_mean_nothing_choose_nothing(init, tmp_path, seed):
     model, pixels, labels = normalised(tmp_path, (0, 1))
     lab = init("UINT8", model, x=pixels, y=np.random.RandomState(seed).permutation(labels))
     assert lab.config.input_range is None and "do not decide it" in lab.text
+
+
+def test_ranges_that_do_as_well_are_named(init, tmp_path):
+    """Without a bias, any range that starts at 0 gives the same classes."""
+    pixels = np.random.RandomState(3).randint(0, 256, (600, 16), np.uint8)
+    lab = init("UINT8", save(Builder([1, 16]), tmp_path), x=pixels, y=(pixels @ WEIGHTS).argmax(1))
+    assert "of 600 inputs right. Check it, because these did about as well" in lab.text
 
 
 def test_labels_overrule_a_quantiser_that_lies_inside_the_accelerator(init, tmp_path):

@@ -16,6 +16,7 @@ from harness.errors import UsageError
 
 _MOST_IMAGES, _FEWEST_IMAGES = 500, 64
 _MOST_VALUES = 10_000_000  # Large inputs come with slow models, so fewer of them are tried.
+_MORE_IF_CLOSE = 5
 _BEYOND_CHANCE = 3  # standard deviations
 _ALIKE = 0.01  # of a range's width
 
@@ -43,6 +44,15 @@ class Score(NamedTuple):
 def try_ranges(config: DesignConfig, dataset: Dataset, ranges: Sequence[Range]) -> list[Score]:
     """In the order given, without those that the design cannot run with."""
     count = np.clip(_MOST_VALUES // dataset.original(0).image.size, _FEWEST_IMAGES, _MOST_IMAGES)
+    scores = _try_on(config, dataset, ranges, count)
+    if count < len(dataset) and (winner := winner_of(scores)) and rivals_of(winner, scores):
+        return _try_on(config, dataset, ranges, count * _MORE_IF_CLOSE)
+    return scores
+
+
+def _try_on(
+    config: DesignConfig, dataset: Dataset, ranges: Sequence[Range], count: int
+) -> list[Score]:
     sample = dataset.select(sorted(np.random.RandomState(0).permutation(len(dataset))[:count]))
     scores = []
     for bounds in ranges:
@@ -59,6 +69,11 @@ def winner_of(scores: Sequence[Score]) -> Score | None:
     if best is None or not best.beats_chance or not any(map(best.clearly_beats, scores)):
         return None
     return next(each for each in scores if each.is_alike(best) and not best.clearly_beats(each))
+
+
+def rivals_of(winner: Score, scores: Sequence[Score]) -> list[Score]:
+    """The different ranges that did about as well."""
+    return [each for each in scores if not (each.is_alike(winner) or winner.clearly_beats(each))]
 
 
 def _score(bounds: Range, classes: NDArray[np.int64], labels: NDArray[np.int64]) -> Score:

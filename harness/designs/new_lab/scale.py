@@ -16,7 +16,7 @@ from harness.designs.input_range import (
 )
 from harness.designs.kinds import kind_of
 from harness.designs.new_lab.draft import Draft, Key
-from harness.designs.new_lab.range_trial import Score, try_ranges, winner_of
+from harness.designs.new_lab.range_trial import Score, rivals_of, try_ranges, winner_of
 from harness.designs.packing import DataType
 from harness.golden.model import OnnxModel
 
@@ -75,7 +75,7 @@ def add_scale(draft: Draft, config: DesignConfig, dataset: Dataset | None) -> No
         key = _derived(settled)
     else:
         key = _left_open(board, "`harness init --dataset` with labels would try the usual ones.")
-    if key.value == own_range(board) and not key.is_example:
+    if settled and key.value == settled.range == own_range(board):
         key = Key(key.value, f"{key.note} No `input_range` is needed.", is_example=True)
     draft.keys["input_range"] = key
 
@@ -103,7 +103,7 @@ def _by_labels(scores: list[Score], settled: SettledRange | None, board: DataTyp
         f"The labels chose `input_range = {format_range(winner.range)}`, with which the reference "
         f"got {winner.accuracy:.1%} of {tried} inputs right."
     )
-    if close := [each for each in others if not winner.clearly_beats(each)]:
+    if close := rivals_of(winner, others):
         note += f" Check it, because these did about as well: {_listed(close)}. {_NO_REHEARSAL}"
     else:
         note += f" The next best: {_listed(others[:2])}."
