@@ -18,6 +18,7 @@ _MOST_IMAGES, _FEWEST_IMAGES = 500, 64
 _MOST_VALUES = 10_000_000  # Large inputs come with slow models, so fewer of them are tried.
 _MORE_IF_CLOSE = 5
 _BEYOND_CHANCE = 3  # standard deviations
+_NEAR = 0.02  # of the inputs
 _ALIKE = 0.01  # of a range's width
 
 
@@ -68,7 +69,9 @@ def winner_of(scores: Sequence[Score]) -> Score | None:
     best = max(scores, key=lambda score: score.accuracy, default=None)
     if best is None or not best.beats_chance or not any(map(best.clearly_beats, scores)):
         return None
-    return next(each for each in scores if each.is_alike(best) and not best.clearly_beats(each))
+    # Of the ranges that the labels cannot tell from the best, the most usual one is the likeliest.
+    near = (each for each in scores if each.is_alike(best) or each.accuracy > best.accuracy - _NEAR)
+    return next(each for each in near if not best.clearly_beats(each))
 
 
 def rivals_of(winner: Score, scores: Sequence[Score]) -> list[Score]:
