@@ -88,7 +88,8 @@ def explain_mismatches(
 
 def _collect(hypotheses: Iterable[_Hypotheses], findings: list[Finding]) -> None:
     for test in hypotheses:
-        with suppress(UsageError):  # a reference that refuses such input does not explain anything
+        # A reference that refuses such input explains nothing, and reordered floats may be NaN.
+        with suppress(UsageError), np.errstate(invalid="ignore", over="ignore"):
             findings.extend(filter(None, test()))
 
 

@@ -9,10 +9,11 @@ from harness.designs.stand_in import ZCU104_PART, finn_dmas, stand_in_bitstream,
 
 
 def io_shape_dict(input_type, input_shape, simd, output_type, outputs, pe):
+    """`outputs` is a number of scores, or the shape of a feature map."""
     entries = {}
     for side, name, shape, lanes in (
         ("i", input_type, input_shape, simd),
-        ("o", output_type, (outputs,), pe),
+        ("o", output_type, outputs if isinstance(outputs, tuple) else (outputs,), pe),
     ):
         folded = (1, *shape[:-1], shape[-1] // lanes, lanes)
         entries[f"{side}dt"] = name
