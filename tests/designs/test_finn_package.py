@@ -60,7 +60,7 @@ def test_a_zip_and_the_notebooks_flat_layout(tmp_path):
     ("old", "new", "message"),
     [
         ("[DataType['INT16']]", "[DataType['INT16'], DataType['INT8']]", "2 streams in `odt`"),
-        ("UINT6", "FIXED<8,4>", "not a data type"),
+        ("UINT6", "SCALEDINT<8>", "not a data type"),
         ("(1, 11, 8)", "(1, 11, 4)", "do not fit each other"),
         ("[(1, 44)]", "shape_of(model)", "cannot be read"),
         ("ishape_packed", "other", "has no io_shape_dict"),
