@@ -73,9 +73,7 @@ class Subject:
             layers[layer] = replace(layers[layer], weights=weights)
         dots = open_engine(replace(self.network, layers=tuple(layers))).dot_products(self.inputs)
         answers = self.design.golden.reference.of_dot_products(dots)
-        if self.design.comparison.scores is None or answers.scores is None:
-            return answers.classes[:, None]
-        return answers.scores
+        return self.design.comparison.as_outputs(answers)
 
     def wrong(self, outputs: NDArray[Any]) -> NDArray[np.intp]:
         images = np.arange(len(outputs))

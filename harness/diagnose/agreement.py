@@ -16,6 +16,7 @@ from harness.diagnose import outputs
 from harness.diagnose.case import Case, Finding, Images, OutOfTimeError, best_of_each_cause
 from harness.diagnose.locator import Locator
 from harness.diagnose.resend import Resent, send_again
+from harness.diagnose.rounding import mere_rounding
 from harness.diagnose.ties import threshold_tie
 from harness.diagnose.variants import Variant, variants_of
 from harness.errors import HarnessError, UsageError
@@ -27,6 +28,7 @@ _Hypotheses = Callable[[], Iterable[Finding | None]]
 _ON_OUTPUTS = (
     outputs.constant_output,
     outputs.wrong_score_form,
+    outputs.wrong_output_order,
     outputs.output_byte_order,
     outputs.stuck_output_bit,
     outputs.dropped_frame,
@@ -79,13 +81,15 @@ def explain_mismatches(
         except (HarnessError, OutOfTimeError) as error:
             remark = f"The images could not be sent again. {getattr(error, 'cause', '')}".strip()
     host.join(max(0, case.deadline - time.monotonic()))
-    causes, remarks = _ranked(list(findings), resent), [remark]
+    causes, remarks = _ranked(list(findings), resent), list[str]()
     # Wrong weights and wrong logic give the same answers each time.
     if resent is None or resent.repeats:
-        located, undecided, account = locator.conclusion()
-        causes, remarks = located + causes + undecided, account + remarks
+        located, undecided, remarks = locator.conclusion()
+        causes = (located + causes + undecided) or mere_rounding(case)
+    if not causes and resent and resent.repeats:
+        remark += " That points to logic or weights."
     causes = causes or [_unknown(case, is_thorough=finished.is_set() and locator.is_done)]
-    return Explanation(causes, remarks, resent.repeats if resent else None)
+    return Explanation(causes, [*remarks, remark], resent.repeats if resent else None)
 
 
 def _may_lie_in_a_layer(findings: list[Finding]) -> bool:
@@ -96,7 +100,8 @@ def _may_lie_in_a_layer(findings: list[Finding]) -> bool:
 
 def _collect(hypotheses: Iterable[_Hypotheses], findings: list[Finding]) -> None:
     for test in hypotheses:
-        with suppress(UsageError):  # a reference that refuses such input does not explain anything
+        # A reference that refuses such input explains nothing, and reordered floats may be NaN.
+        with suppress(UsageError), np.errstate(invalid="ignore", over="ignore"):
             findings.extend(filter(None, test()))
 
 
@@ -118,6 +123,8 @@ def _on_board(case: Case, variant: Variant, bench: Bench) -> Iterator[Finding | 
 
 def _ranked(findings: list[Finding], resent: Resent | None) -> list[Diagnosis]:
     causes = best_of_each_cause(findings)
+    if resent and resent.repeats:  # The answers stayed the same among other neighbours.
+        causes = [each for each in causes if each.cause != "dropped-frame"]
     # A lost frame also makes answers depend on their neighbours, and says more.
     if resent and resent.finding and all(each.cause != "dropped-frame" for each in causes):
         causes.append(resent.finding.diagnosis)

@@ -26,6 +26,7 @@ from harness.xnor.binary import BinaryNetwork, Evidence, open_engine, open_fault
 
 _log = logging.getLogger(__name__)
 _LARGEST_GROUP = 128
+_FEWEST_CLASSES = 5  # among millions of faults, one may give fewer wrong classes by chance
 _SINGLE, _WHOLE = "one wrong weight or threshold", "the faults of a whole layer"
 _ALL_WEIGHTS = "zero, misordered or foreign weights"  # all that a layer of floats is tested for
 
@@ -111,9 +112,10 @@ class Locator:
 
     def _lack_of_evidence(self) -> str | None:
         case = self._case
-        if not case.has_enough_wrong:
-            return "So few wrong classes cannot show the layer. Run more images."
         comparison, answer = case.design.comparison, case.outputs[:1]
+        has_rows = comparison.by_scores and case.design.output.values > 1
+        if not has_rows and len(case.wrong) < _FEWEST_CLASSES:
+            return "So few wrong classes cannot show the layer. Run more images."
         if not comparison.by_scores:
             is_constant = not np.ptp(comparison.classes(case.outputs))
             return "One class for every image cannot show the layer." if is_constant else None
@@ -148,12 +150,9 @@ class Locator:
     def _can_be_compared(self, network: BinaryNetwork) -> bool:
         """Integers that miss the model's float scores by rounding would rule out every fault."""
         case, images = self._case, self._groups[-1]
-        answers = self._reference.of_dot_products(
-            open_engine(network).dot_products(self._inputs(images))
-        )
-        if not case.design.comparison.by_scores or answers.scores is None:
-            return True
-        return bool(case.design.comparison.agrees(answers.scores, case.expected, images).any())
+        dots = open_engine(network).dot_products(self._inputs(images))
+        outputs = case.design.comparison.as_outputs(self._reference.of_dot_products(dots))
+        return bool(case.design.comparison.agrees(outputs, case.expected, images).any())
 
     def _whole_layer(self, layer: ModelLayer, number: int) -> Iterator[Diagnosis]:
         """The first fault of each cause that fits."""

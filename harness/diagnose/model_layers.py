@@ -148,7 +148,5 @@ def layers_of(graph: Graph, inputs: InputScale) -> list[ModelLayer]:
         kind = "Conv" if is_convolution else "FC"
         counts[kind] += 1
         name = f"{kind}-{counts[kind]}"
-        layers.append(
-            ModelLayer(name, graph, node, inputs, margins.get(node.outputs[0]))
-        )
+        layers.append(ModelLayer(name, graph, node, inputs, margins.get(node.outputs[0])))
     return layers

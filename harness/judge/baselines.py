@@ -53,7 +53,9 @@ class Baselines:
         """`more` lines follow a miss."""
         key, values = REGRESSION + figure.key, figure.values(result)
         if not figure.noise:
-            return not_judged(key, f"no min_{figure.key} or max_{figure.key} says what is better")
+            return not_judged(
+                key, f"it takes min_{figure.key} or max_{figure.key} alone to say what is better"
+            )
         current, judgements = entry_of(record, result), {}
         baseline = self._baseline(figure, current, result)
         if baseline.is_pinned and baseline.start:

@@ -93,8 +93,7 @@ class Subject:
         """Those of a model file with these changes."""
         edited(self.lab.path / "net.onnx", self.lab.path / "faulty.onnx", changes)
         answers = Prepared(self.lab, "net", *self.settings, "model=faulty.onnx").expected
-        gives_class = self.prepared.design.comparison.scores is None
-        return answers.classes[:, None] if gives_class else answers.scores
+        return self.prepared.design.comparison.as_outputs(answers)
 
     def case(self, outputs, deadline=math.inf):
         each, images = self.prepared, np.arange(len(outputs))
