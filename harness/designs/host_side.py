@@ -28,7 +28,7 @@ from harness.golden.sources import open_reference
 from harness.usercode import host_function
 from harness.xnor.binary import BinaryNetwork, NotBinaryError, network_of
 
-_PIXEL_RANGE = (0.0, 255.0)
+PIXEL_RANGE = (0.0, 255.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,14 +128,12 @@ def open_host_side(kind: Kind[Any], dataset: Dataset, *, threads: int) -> HostSi
         )
     if problems and config.golden:
         with problems.gathering():  # only so that its own mistakes are listed with the others
-            open_reference(
-                config, model, InputScale(_PIXEL_RANGE, _PIXEL_RANGE), Units(), threads=1
-            )
+            open_reference(config, model, InputScale(PIXEL_RANGE, PIXEL_RANGE), Units(), threads=1)
     problems.raise_any()
 
     board_range = (input_type.lowest, input_type.highest)
     if input_type.is_real and config.input_range and not isinstance(config.preprocess, Hook):
-        scale = InputScale(_PIXEL_RANGE, config.input_range)
+        scale = InputScale(PIXEL_RANGE, config.input_range)
         preprocess = _Converted(preprocess, scale, np.dtype(np.float32))
     model_range = board_range if input_type.is_float else config.input_range or board_range
     if fixed := input_type.fixed:
