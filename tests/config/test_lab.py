@@ -96,7 +96,7 @@ def test_a_limit_knows_where_it_was_set(load):
         ('kind = "finn"', 'kind = "FINN"', "'finn', 'axi-dma' or 'python'"),
         ('kind = "finn"\n', "", "designs.a.kind in boards.toml is missing"),
         ('model = "models/a.onnx"', "", "needs a `model` or a `golden`"),
-        ('model = "models/a.onnx"', 'model = "m"\nbitstream = "top.bit"', "takes no `bitstream`"),
+        ('model = "models/a.onnx"', 'model = "m"\nbitstream = "top.bit"', "needs the `package`"),
         ('["b"]', '["c"]', "unknown design 'c'"),
         ('["b"]', '"b"', r"a list in \[ \]"),
         ("simulated = true", "", "needs a `host`, or `simulated = true`"),
