@@ -173,7 +173,11 @@ def _other_models(case: Case, others: Mapping[str, DesignConfig]) -> Iterator[Va
         model, board = others[name].model, reference.inputs.board
         assert model is not None
         inputs = InputScale(board, others[name].input_range or board)
-        return ModelReference(OnnxModel(model), inputs, reference.units)
+        other = ModelReference(OnnxModel(model), inputs, reference.units)
+        theirs, ours = other.infer(case.pixels[:1]).scores, case.expected.scores
+        if theirs is not None and ours is not None and theirs.shape[1] != ours.shape[1]:
+            raise UsageError(f"{model} gives another number of scores.", "It is not compared.")
+        return other
 
     firsts = {
         (other.model, other.input_range): name for name, other in reversed(list(others.items()))

@@ -382,6 +382,7 @@ def test_the_golden_values_of_each_layer_are_those_of_the_hardware(small):
 
 @pytest.mark.long
 def test_a_run_stores_and_prints_the_location(tmp_path):
+    """The lab's other models have fewer classes, which must not end the search."""
     lab = lab_for(tmp_path, count=1500)
     save_small(lab.path / "net.onnx")
     tensor, _ = list(weight_tensors(lab.path / "net.onnx"))[1]
