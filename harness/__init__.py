@@ -13,11 +13,12 @@ if TYPE_CHECKING:
     from harness.session.golden import Golden
     from harness.session.lab import Lab
     from harness.session.measurement import Measurement
+    from harness.session.sweep import Sweep
 
 __version__ = "0.3.0"
 __all__ = [
     "Accelerator", "Board", "DesignError", "Golden", "HarnessError", "Lab", "Measurement",
-    "RigError", "UsageError",
+    "RigError", "Sweep", "UsageError",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -14,7 +14,7 @@ from .protocol import AgentError
 from .system import ROOT, read_text
 
 # Vivado and pynq take the same crystal for 33.3333 and 33.333 MHz; that is no overclocking.
-_CLOCK_TOLERANCE = 1e-4
+CLOCK_TOLERANCE = 1e-4
 _BOOT_PATIENCE_S = 60
 # pynq reports the failures of XRT as RuntimeError, and the end of its PL server as EOFError.
 _TROUBLE_OF_THE_BOARD = (OSError, MemoryError, ImportError, EOFError, RuntimeError)
@@ -67,7 +67,7 @@ def set_clocks(wanted_mhz: dict[str, float]) -> None:
     for name, wanted in wanted_mhz.items():
         from pynq import Clocks
 
-        attribute, ceiling = f"{name}_mhz", wanted * (1 + _CLOCK_TOLERANCE)
+        attribute, ceiling = f"{name}_mhz", wanted * (1 + CLOCK_TOLERANCE)
         # pynq rounds to the nearest divider, so 200 MHz becomes 214. Ask for less until it fits.
         for percent in range(100, 0, -1):
             with _blaming_design(f"set its {name}"), warnings.catch_warnings():

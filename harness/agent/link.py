@@ -7,12 +7,13 @@ import queue
 import sys
 import threading
 import time
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 from .images import ImageStore
 from .protocol import DRAIN_S, HEARTBEAT_S, LEASE_S, Message, decode, encode
 
 _LONGEST_ENDING_S = DRAIN_S + 4
+_LAST_ACT_S = 1
 _PIPE_BYTES = 1 << 16
 
 
@@ -32,6 +33,8 @@ class Link:
         self._requests: queue.Queue[tuple[Message, ImageStore] | None] = queue.Queue()
         self.closed = threading.Event()
         """Whoever sets it ends the agent: no new batch is started, and no request is served."""
+        self.last_act: Callable[[], None] = lambda: None
+        """It is done before an agent that is stuck is ended."""
         self._images = ImageStore()
         self._silent_s = 0.0
         for job in (self._receive, self._beat, self._watch):
@@ -92,4 +95,7 @@ class Link:
         self._images.cancel()
         self._requests.put(None)
         time.sleep(_LONGEST_ENDING_S)  # the agent ends by itself, once its DMA has come to rest
+        last_act = threading.Thread(target=self.last_act, daemon=True)
+        last_act.start()
+        last_act.join(_LAST_ACT_S)
         os._exit(1)

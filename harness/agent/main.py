@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from . import buffers, dma_mark, flashing, inventory, own_flashes, sensors, system, uploads
+from .clocks import DesignClocks
 from .drivers.base import Driver
 from .hooks import blaming_user, load_hook
 from .images import ImageStore
@@ -38,7 +39,8 @@ class Agent:
         """What ended the last stream, if its DMA has yet to be brought to rest."""
         self._sampler: sensors.Sampler | None = None
         self._traces: dict[str, Any] = {}
-        self._clocks_to_restore: dict[str, float] = {}
+        self._clocks: DesignClocks | None = None
+        link.last_act = self._restore_clocks
         self._payload, self._images = b"", ImageStore()
 
     def serve(self) -> None:
@@ -54,8 +56,10 @@ class Agent:
             # A request that our own end cut short is neither done nor the design's failure.
             if not self._link.closed.is_set():
                 self._link.send(op, **fields)
-        self._bring_to_rest()
-        self._restore_clocks()
+        try:
+            self._bring_to_rest()
+        finally:
+            self._restore_clocks()
 
     def on_identify(self) -> dict[str, Any]:
         return system.identity()
@@ -90,8 +94,8 @@ class Agent:
         overlay = flashing.load_overlay(folder / plan["bitstream"], plan["addresses"])
         del earlier
         buffers.start_afresh()
-        self._clocks_to_restore = {name: plan["clocks_mhz"][name] for name in plan["asked_mhz"]}
-        _set_planned_clocks(plan)
+        clocks = self._clocks = DesignClocks(plan["clocks_mhz"], plan["asked_mhz"])
+        clocks.set()
         own_flashes.take()
         if plan["id_register"]:
             _require_id(**plan["id_register"])
@@ -99,22 +103,22 @@ class Agent:
             setup = load_hook(folder, *plan["setup"])
             with blaming_user("{}:{}".format(*plan["setup"]), folder):
                 setup(overlay)
-            _accept_reload(folder, plan)
+            _accept_reload(folder, plan, clocks)
         driver = _driver(plan["driver"], folder, overlay)
-        if _accept_reload(folder, plan) and plan["setup"]:
+        if _accept_reload(folder, plan, clocks) and plan["setup"]:
             raise AgentError(
                 "design",
                 "The driver loaded the overlay again, which undid what `setup` had done.",
                 "Let the driver do that work after it has loaded the overlay, and remove `setup`.",
             )
+        clocks_mhz = clocks.read_back()
         self._driver, self._has_run = driver, False
-        # Only now are the clocks read back, since the user's code may have set them.
-        clocks = flashing.read_clocks(plan["clocks_mhz"])
-        self._traces = flashing.flash_traces(list(clocks))
+        self._traces = flashing.flash_traces(list(clocks_mhz))
         # Linux would write the upload and pynq's copy to the SD card while idle power is measured.
         os.sync()
         return {
-            "clocks_mhz": clocks,
+            "clocks_mhz": clocks_mhz,
+            "makeable_mhz": clocks.makeable_mhz,
             "largest_batch": self._driver.largest_batch,
             "serves_each_image": not (self._driver.runs_alone or self._driver.blocks),
         }
@@ -156,9 +160,9 @@ class Agent:
         self._sampler = sensors.Sampler(wanted, self._link.send) if wanted else None
 
     def _restore_clocks(self) -> None:
-        """Whoever comes next must not find the design overclocked."""
-        clocks, self._clocks_to_restore = self._clocks_to_restore, {}
-        flashing.set_clocks(clocks)
+        clocks, self._clocks = self._clocks, None
+        if clocks:
+            clocks.restore()
 
     def _bring_to_rest(self) -> None:
         """Only before the next flash or the agent's end, so a debugger finds all as it was."""
@@ -198,7 +202,7 @@ class Agent:
             flashing.require_undisturbed(self._traces)
 
 
-def _accept_reload(folder: Path, plan: dict[str, Any]) -> bool:
+def _accept_reload(folder: Path, plan: dict[str, Any], clocks: DesignClocks) -> bool:
     """Returns whether the user's code has loaded the overlay again, which it may do.
 
     It has to be the bitstream that the results name. pynq's load sets the clocks its own way, which
@@ -208,12 +212,8 @@ def _accept_reload(folder: Path, plan: dict[str, Any]) -> bool:
     if not loaded:
         return False
     flashing.require_same_bitstream(loaded[-1], folder / plan["bitstream"])
-    _set_planned_clocks(plan)
+    clocks.set()
     return True
-
-
-def _set_planned_clocks(plan: dict[str, Any]) -> None:
-    flashing.set_clocks({**plan["clocks_mhz"], **plan["asked_mhz"]})
 
 
 def _driver(spec: dict[str, Any], folder: Path, overlay: Any) -> Driver:

@@ -49,6 +49,8 @@ class FlashedDesign:
         plan = flash_plan(design, clock_mhz)
         flashed = board.agent.request("flash", key=key, plan=plan, patience_s=_FLASH_PATIENCE_S)
         self.clock_mhz = design.clock_mhz(flashed["clocks_mhz"])
+        self.makeable_mhz: list[float] = flashed["makeable_mhz"]
+        """The clocks that the board's dividers can make. It is empty unless one was asked for."""
         self.capacity: int = flashed["largest_batch"]
         """The most images that the buffers and the DMA take at once."""
         self.serves_each_image: bool = flashed["serves_each_image"]

@@ -91,6 +91,8 @@ class SimulationConfig(Table):
     id_value: RegisterNumber | None = None
     latency_cycles: PositiveInt | None = None
     """The pipeline's depth: from an image's first value to its answer, at least one interval."""
+    fails_above_mhz: PositiveFloat | None = None
+    """Above this clock some answers are wrong, and far above it the design hangs."""
     tlast: Literal["batch", "image"] | None = None
 
 

@@ -11,6 +11,7 @@ from harness.config.design import DesignConfig
 from harness.data.dataset import Preprocess
 from harness.data.layout import arrange
 from harness.designs.bitstream import Bitstream
+from harness.designs.clocking import why_not_following
 from harness.designs.handoff import Handoff, Ip
 from harness.designs.hook_files import HookFiles
 from harness.designs.host_side import HostSide
@@ -88,14 +89,10 @@ class Design:
     def check_settings(self, settings: Settings) -> None:
         if settings.clock_mhz is None:
             return
-        nets, ips = self.handoff.clock_nets, self.handoff.ips.values()
-        apart = [ip.name for ip in ips if ip.clock and ip.clock not in nets]
-        if apart or self.clock_source is None:
-            why = (
-                f"{apart[0]} runs on another, such as a clocking wizard's"
-                if apart
-                else "its .hwh names none"
-            )
+        why: str | None = "its .hwh names none"
+        if source := self.clock_source:
+            why = why_not_following(self.handoff, source[0], has_dma=bool(self.dmas))
+        if why:
             raise UsageError(
                 f"Design {self.name}: `clock_mhz` sets the processor's clock, and {why}.",
                 "Leave `clock_mhz` out, and build the design for the clock that you want.",

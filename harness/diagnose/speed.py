@@ -21,12 +21,20 @@ def explain_fps(design: Design, result: Result, limit: float) -> str:
         result.clock_mhz,
         design.clock_mhz(design.handoff.clocks_mhz),
     )
+    if batch := result.settings.batch:
+        single_ms = result.latency_ms.p50 if result.latency_ms else 0
+        lost = single_ms / 1e3 * fps / batch
+        if batch == 1 or lost > 1 - fps / limit:
+            return (
+                f"The batch may explain it: `batch` is {batch:,}, and each batch waits "
+                f"{single_ms:.3g} ms for its first answer, which is {min(lost, 1):.0%} of its time."
+            )
     slow_clock = ""
     if clock and built_for and clock < built_for * (1 - _SAME_WITHIN):
+        asked = ", as `clock_mhz` asks," if result.settings.clock_mhz else ""
         slow_clock = (
-            f" it runs at {clock:.4g} MHz and was built for {built_for:.4g}, at which it would "
-            "give "
-            f"{fps * built_for / clock:,.1f} fps."
+            f" it runs at {clock:.4g} MHz{asked} and was built for {built_for:.4g}, at which it "
+            f"would give {fps * built_for / clock:,.1f} fps."
         )
         if fps * built_for / clock >= limit:
             return f"The clock explains it:{slow_clock}"

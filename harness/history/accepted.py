@@ -47,7 +47,8 @@ def accept(
     lab_folder: Path, record: RunRecord, targets: list[Target], reason: str, *, pin: bool
 ) -> list[HistoryEntry]:
     """From this run on, the baseline of those boards and designs starts anew."""
-    entries = [as_baseline(record, each) for each in record.results if each.target in targets]
+    results = (each for each in record.results if not record.is_probe(each.target))
+    entries = [as_baseline(record, each) for each in results if each.target in targets]
     if not entries:
         raise UsageError(f"The run {record.id} has no such measurement.", "Name another run.")
     accepted = {
@@ -80,6 +81,8 @@ def as_baseline(record: RunRecord, result: Result) -> HistoryEntry:
         why = "has mismatches"
     elif record.status == "interrupted":
         why = "was interrupted"
+    elif record.searches and record.is_unfit_point(result.target):
+        why = "is no confirmed result of its clock search"
     else:
         return entry_of(record, result)
     raise UsageError(

@@ -133,6 +133,8 @@ def _pinned_entry(pinned: RunRecord, lineage: Lineage) -> HistoryEntry:
     """Of any series: that is how a branch is held to main."""
     for result in pinned.results:
         own = entry_of(pinned, result).lineage
+        if pinned.is_probe(result.target):
+            continue
         if replace(own, series=lineage.series, dataset_sha256=lineage.dataset_sha256) == lineage:
             return as_baseline(pinned, result)
     raise UsageError(

@@ -34,6 +34,8 @@ BOTTLENECKS: dict[Bottleneck, tuple[str, str]] = {
 
 def doubt(limit: Limit, value: float, source: str, result: Result) -> RigError | None:
     """None if holding `value` to the limit says something about the design."""
+    if result.settings.batch and limit.figure.rests_on == "temperature":
+        return None  # The pauses between small batches belong to the load that was asked for.
     is_met = limit.is_met_by(value)
     if is_met and limit.figure.rests_on not in ("answers", "time") and result.is_mostly_idle:
         return held_back(

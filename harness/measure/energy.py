@@ -15,11 +15,15 @@ _RESTLESS_PERIOD_S, _LONGEST_REST_S = 0.1, 10.0
 _CHECK_IT = "Check the sensor, its wiring and its driver."
 
 
-def power_figures(reading: SourceReading, idle: Spans, load: Spans) -> Power:
-    _require_enough(reading, idle, load)
-    _require_alive(reading, idle)
-    trace, loaded = reading.trace, reading.trace.during(load)
-    idle_w, joules = trace.mean(idle), loaded.integral(load)
+def power_figures(
+    reading: SourceReading, idle: Spans, load: Spans, at_rest: SourceReading | None = None
+) -> Power:
+    """`at_rest` has the idle samples, where those are from an earlier measurement."""
+    at_rest = at_rest or reading
+    _require_enough(reading, at_rest.trace.during(idle), idle, load)
+    _require_alive(reading, at_rest.trace.during(idle))
+    loaded = reading.trace.during(load)
+    idle_w, joules = at_rest.trace.mean(idle), loaded.integral(load)
     load_w, images = joules / load.seconds, load.image_count
     by_window = [1e3 * loaded.integral(window) / window.image_count for window in load.windows()]
     return Power(
@@ -38,14 +42,14 @@ def power_figures(reading: SourceReading, idle: Spans, load: Spans) -> Power:
         samples=len(loaded.times),
         resolution_w=reading.resolution_w,
         time_uncertainty_s=reading.time_uncertainty_s,
-        rails=_rails(reading, idle, load),
+        rails=_rails(reading, at_rest, idle, load),
     )
 
 
-def _require_enough(reading: SourceReading, idle: Spans, load: Spans) -> None:
+def _require_enough(reading: SourceReading, resting: Trace, idle: Spans, load: Spans) -> None:
     source, times = f"The power source {reading.source}", reading.trace.times
-    for phase, spans in (("idle", idle), ("load", load)):
-        if (count := len(reading.trace.during(spans).times)) < _FEWEST_SAMPLES:
+    for phase, trace, spans in (("idle", resting, idle), ("load", reading.trace, load)):
+        if (count := len(trace.during(spans).times)) < _FEWEST_SAMPLES:
             raise RigError(
                 f"{source} gave too few samples: {count} in {spans.seconds:.2f} s of {phase}, "
                 f"where {_FEWEST_SAMPLES} are needed.",
@@ -59,14 +63,14 @@ def _require_enough(reading: SourceReading, idle: Spans, load: Spans) -> None:
         raise RigError(f"{source} gave too few samples: none for {gap:.1f} s.", _CHECK_IT)
 
 
-def _require_alive(reading: SourceReading, idle: Spans) -> None:
+def _require_alive(reading: SourceReading, resting: Trace) -> None:
     source, trace = f"The power source {reading.source}", reading.trace
     if not (trace.values > 0).all():
         raise RigError(
             f"{source} reads {trace.values.min():g} W, which no running board draws.", _CHECK_IT
         )
     # From the last idle sample on, the load's own step has to show.
-    stuck = not np.ptp(trace.values[trace.times >= trace.during(idle).times[-1]])
+    stuck = (trace.values[trace.times >= resting.times[-1]] == resting.values[-1]).all()
     if stuck or (
         np.median(np.diff(trace.times)) < _RESTLESS_PERIOD_S
         and _longest_rest(trace) > _LONGEST_REST_S
@@ -95,11 +99,16 @@ def rail_notes(reading: SourceReading) -> dict[str, str]:
     return notes
 
 
-def _rails(reading: SourceReading, idle: Spans, load: Spans) -> dict[str, RailPower]:
+def _rails(
+    reading: SourceReading, at_rest: SourceReading, idle: Spans, load: Spans
+) -> dict[str, RailPower]:
     doubted = rail_notes(reading)
+    resting = {name: trace.during(idle) for name, (_, trace) in at_rest.rails.items()}
     return {
-        name: RailPower(idle_w=trace.mean(idle), load_w=trace.mean(load))
+        name: RailPower(idle_w=resting[name].mean(idle), load_w=trace.mean(load))
         for name, (rail, trace) in reading.rails.items()
         if not (rail.unreliable or name in doubted)
-        and all(len(trace.during(spans).times) for spans in (idle, load))
+        and name in resting
+        and len(resting[name].times)
+        and len(trace.during(load).times)
     }

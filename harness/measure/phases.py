@@ -1,5 +1,6 @@
 """The board's work in one measurement: idle, trial batches, single images, stream and probes."""
 
+import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ _SHORTEST_STREAM_S = 0.1  # one pass of a fast design may be too short to time
 @dataclass(frozen=True)
 class Phases:
     idle: Spans | None
-    """After the board has settled. None without a power source."""
+    """After the board has settled. None where no idle power was measured."""
     idle_s: float
     trials_s: float
     """With the probes."""
@@ -40,6 +41,8 @@ class Phases:
     pass_s: float
     """From the stream's request until the answer to its last new image had left the board."""
     batch: int
+    is_batch_fixed: bool = False
+    """The user asked for that batch."""
 
     @property
     def origin(self) -> float:
@@ -81,6 +84,8 @@ def run_phases(
     meters: Sequence[Meter],
     on_progress: OnProgress,
     fixed_batch: int | None = None,
+    *,
+    measures_idle: bool = True,
 ) -> Phases:
     accelerator.require_room_for(fixed_batch)
     with ExitStack() as sampling:
@@ -88,7 +93,7 @@ def run_phases(
             meter.start()
             sampling.callback(meter.stop)
         idle, idle_s = None, 0.0
-        if meters:
+        if meters and measures_idle:
             on_progress(Progress("idle power"))
             times = accelerator.board.agent.request("idle", seconds=IDLE_S)
             idle_s = times["ended"] - times["began"]
@@ -106,14 +111,17 @@ def run_phases(
         batch = fixed_batch or min(accelerator.capacity, expected.stream_batch(window_s))
         progress = StreamProgress("streaming", len(pixels), on_progress, seconds, meters)
         on_progress(Progress("streaming"))
+        # A batch that was asked for always has that size, so the last one is filled up with the
+        # first images again.
+        count = math.ceil(len(pixels) / batch) * batch if fixed_batch else len(pixels)
         stream = accelerator.stream(
-            pixels, batch, agreement.add, seconds=seconds, on_rows=progress.add
+            pixels, batch, agreement.add, count=count, seconds=seconds, on_rows=progress.add
         )
 
         probes = Probes(accelerator, pixels, agreement.add)
-        is_users_driver = accelerator.design.runs_user_code
-        other_size = None if is_users_driver else probes.other_size(singles, stream.rows)
-        most_driver_share = probes.most_driver_share(stream.rows)
+        needs_slope = not (accelerator.design.runs_user_code or fixed_batch)
+        other_size = probes.other_size(singles, stream.rows) if needs_slope else None
+        most_driver_share = 1 if fixed_batch else probes.most_driver_share(stream.rows)
     return Phases(
         idle=idle,
         idle_s=idle_s,
@@ -122,8 +130,9 @@ def run_phases(
         stream=stream.rows,
         other_size=other_size,
         most_driver_share=most_driver_share,
-        pass_s=stream.pass_s,
+        pass_s=stream.pass_s * len(pixels) / count,
         batch=batch,
+        is_batch_fixed=fixed_batch is not None,
     )
 
 

@@ -12,6 +12,7 @@ from harness.data.dataset import Dataset
 from harness.errors import RigError
 from harness.measure.agreement import Agreement, Mismatch
 from harness.measure.energy import power_figures, rail_notes
+from harness.measure.idle import Idle
 from harness.measure.meter import Meter, SourceReading
 from harness.measure.onboard import OnboardMeter
 from harness.measure.phases import Phases
@@ -40,6 +41,8 @@ class Observed(NamedTuple):
     samples: list[SourceReading]
     phases: Phases
     flashed: FlashedDesign
+    idle: Idle | None = None
+    """For the next measurement on this flash, if every source gave its figures."""
 
 
 def work_out(
@@ -49,18 +52,24 @@ def work_out(
     agreement: Agreement,
     meters: Sequence[Meter],
     asked: Asked,
+    earlier_idle: Idle | None = None,
 ) -> Observed:
+    """Without an idle time, of its own or an earlier one, it has no power figures."""
     board, design = accelerator.board, accelerator.design
     troubles: dict[str, RigError] = {}
     readings: list[SourceReading] = []
     power: dict[str, Power] = {}
+    idle = Idle(accelerator, phases.idle, {}) if phases.idle else earlier_idle
     for meter in meters:
-        assert phases.idle is not None
+        if idle is None:
+            break
         try:
             readings.append(meter.reading())
-            power[meter.name] = power_figures(readings[-1], phases.idle, phases.load)
+            at_rest = idle.readings.setdefault(meter.name, readings[-1])
+            power[meter.name] = power_figures(readings[-1], idle.spans, phases.load, at_rest)
         except RigError as trouble:
             troubles[f"power {meter.name}"] = trouble
+    sound_idle = None if troubles else idle
 
     celsius = None
     sensor_notes: dict[str, str] = {}
@@ -114,6 +123,7 @@ def work_out(
         "power": [trouble for figure, trouble in troubles.items() if figure != "celsius"],
         "temperature": [trouble for figure, trouble in troubles.items() if figure == "celsius"],
     }
+    outputs = agreement.outputs
     return Observed(
-        result, lacking, mismatching, agreement.outputs, classes, readings, phases, accelerator
+        result, lacking, mismatching, outputs, classes, readings, phases, accelerator, sound_idle
     )

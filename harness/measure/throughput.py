@@ -3,6 +3,9 @@
 A batch of n images takes as long as a single image does, and then n - 1 intervals. So the slope
 between the two is the interval, with no part of the pipeline's fill or the driver's calls in it.
 Wherever a time is uncertain, the end that gives the lower rate is taken.
+
+Where the user fixes the batch, its cost is what they want to know. Then the rate is that of whole
+batches, with the fill and the driver's calls.
 """
 
 from typing import NamedTuple
@@ -40,11 +43,12 @@ def throughput(phases: Phases, capacity: int, *, is_users_driver: bool) -> Throu
     is_largest = phases.batch == capacity
     # A user's driver may well work in steps, and then a slope would flatter it. With two sizes at
     # most, nothing could confirm one.
-    takes_slope = not is_users_driver and capacity > 2
+    takes_slope = not (is_users_driver or phases.is_batch_fixed) and capacity > 2
     if takes_slope:
         work = _by_slope(phases)
     else:
-        work = _whole_batches(phases, fill_is_the_designs=is_users_driver and is_largest)
+        is_given = phases.is_batch_fixed or (is_users_driver and is_largest)
+        work = _whole_batches(phases, fill_is_the_designs=is_given)
     fps, harness_share = _rate(*(float(amounts.sum()) for amounts in work))
     sustained = load.image_count / load.seconds
     busy_share = min(1, sustained * (1 - harness_share) / fps)

@@ -156,7 +156,10 @@ class Readings(FrozenPart):
     mismatches: int
     """Images with at least one wrong answer."""
     fps: float | None
-    """The steady rate, without the pipeline's fill and the gaps between batches."""
+    """The steady rate, without the pipeline's fill and the gaps between batches.
+
+    With a fixed batch it is that batch over its time, which includes the fill.
+    """
     fps_is_lower_bound: bool = False
     harness_share: float = 0
     """Of the time behind `fps`, how much may be owed to our driver or to our short batches."""

@@ -8,6 +8,7 @@ from pydantic import AwareDatetime
 from harness.record.board import BoardIdentity
 from harness.record.build import Build, Part
 from harness.record.result import Result, Retry, Settings
+from harness.record.sweep import ClockSearch, Point
 from harness.record.target import Target
 
 DEFAULT_SERIES = "main"
@@ -69,6 +70,8 @@ class Update(Part):
     retries: list[Retry] = []
     results: list[Result] = []
     tests: list[CaseRecord] = []
+    points: list[Point] = []
+    searches: list[ClockSearch] = []
 
 
 class RunRecord(Part):
@@ -95,6 +98,9 @@ class RunRecord(Part):
     designs: dict[str, Build] = {}
     settings: dict[str, Settings] = {}
     """By design or variant, also of those that have no result."""
+    points: list[Point] = []
+    """Of a sweep, also those that hung or were never reached."""
+    searches: list[ClockSearch] = []
     provenance: Provenance
 
     def add(self, update: Update) -> None:
@@ -104,6 +110,8 @@ class RunRecord(Part):
         self.settings |= update.settings
         self.retries += update.retries
         self.results = list({each.target: each for each in self.results + update.results}.values())
+        self.points = list({each.target: each for each in self.points + update.points}.values())
+        self.searches = list({s.board: s for s in self.searches + update.searches}.values())
         # The first word on a test stands: xdist may hand a crashed worker's test to another.
         known = {test.id for test in self.tests}
         self.tests += (test for test in update.tests if test.id not in known)
@@ -113,6 +121,19 @@ class RunRecord(Part):
 
     def result_of(self, target: Target | None) -> Result | None:
         return next((result for result in self.results if result.target == target), None)
+
+    def point_of(self, target: Target) -> Point | None:
+        return next((point for point in self.points if point.target == target), None)
+
+    def is_probe(self, target: Target) -> bool:
+        """A probe runs only some of the images, so nothing may be compared with its figures."""
+        point = self.point_of(target)
+        return point is not None and point.purpose == "probe"
+
+    def is_unfit_point(self, target: Target) -> bool:
+        """Whether it is a sweep's point whose figures belong in no baseline, table or plot."""
+        point = self.point_of(target)
+        return point is not None and (point.purpose == "probe" or point.outcome != "passed")
 
     def retries_of(self, target: Target | None) -> list[Retry]:
         return [r for r in self.retries if target and (r.board, r.design) == target[:2]]
@@ -127,6 +148,8 @@ class RunRecord(Part):
         return [test for test in self.tests if test.outcome in RED and test.target in own]
 
     def has_passed(self, result: Result) -> bool:
+        if point := self.point_of(result.target):  # It stands even if the sweep is stopped later.
+            return point.outcome == "passed" and not self.problem
         has_ended_well = self.status != "interrupted" and not self.problem
         return has_ended_well and result.agrees and not self.red_tests(result.target)
 

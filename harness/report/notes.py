@@ -8,6 +8,7 @@ from harness.judge.bottlenecks import describe_bottleneck
 from harness.record.rehearsal import RehearsalGap
 from harness.record.result import Result, Retry, ceiling
 from harness.record.run import RunRecord
+from harness.record.target import Target
 from harness.record.text import marked
 
 _MOST_NAMED = 5
@@ -55,10 +56,7 @@ def stand_in_notes(record: RunRecord, only_board: str | None = None) -> list[str
                 "speed is arbitrary."
             )
         if result.is_overclocked:
-            notes.append(
-                f"OVERCLOCKED: {result.place} ran at {result.clock_mhz:.5g} MHz, and was built for "
-                f"{result.built_for_mhz:.5g}."
-            )
+            notes.append(_overclocking_note(record, result))
         if result.fps_includes_user_code:
             notes.append(f"{result.design}: fps and latency include the code of its Python driver.")
     return list(dict.fromkeys(notes))
@@ -77,6 +75,18 @@ def _describe_gap(gap: RehearsalGap) -> str:
     )
 
 
+def _overclocking_note(record: RunRecord, result: Result) -> str:
+    """It is the same for all of a design's results on a board, so a sweep says it once."""
+    target = Target(result.board, result.design)
+    own = (each for each in record.results if each.target[:2] == target[:2])
+    clocks = sorted({each.clock_mhz or 0 for each in own if each.is_overclocked})
+    return (
+        f"OVERCLOCKED: {marked(target, simulated=result.simulated)} ran at "
+        f"{', '.join(f'{mhz:.5g}' for mhz in clocks)} MHz, and was built for "
+        f"{result.built_for_mhz:.5g}."
+    )
+
+
 def shows_sustained(result: Result) -> bool:
     """The rate with the fill and the gaps stands beside fps, where the two differ."""
     fps, sustained = result.fps, result.fps_sustained
@@ -85,6 +95,8 @@ def shows_sustained(result: Result) -> bool:
 
 def speed_notes(record: RunRecord, only_board: str | None = None) -> list[str]:
     results = (result for result in record.results if only_board in (None, result.board))
+    if record.points:  # A line for each point would bury a sweep's table.
+        results = (result for result in results if result.fps_is_lower_bound)
     return list(dict.fromkeys(filter(None, map(_speed_note, results))))
 
 
@@ -116,7 +128,7 @@ def sensor_notes(record: RunRecord, only_board: str | None = None) -> list[str]:
     lines = []
     for (board, note), names in designs.items():
         place = marked(board, simulated=record.is_simulated(board))
-        lines.append(f"SENSOR: {place}, under {', '.join(names)}: {note}.")
+        lines.append(f"SENSOR: {place}, under {', '.join(dict.fromkeys(names))}: {note}.")
     return lines
 
 
@@ -156,7 +168,9 @@ def _left_out(record: RunRecord) -> list[str]:
 
 def across_boards(record: RunRecord, only_design: str | None = None) -> list[str]:
     """Whether mismatches follow the design or a board."""
-    lines = []
+    lines: list[str] = []
+    if record.searches:  # Each board is driven to its own limit.
+        return lines
     for design in dict.fromkeys(
         r.target.name for r in record.results if only_design in (None, r.target.name)
     ):

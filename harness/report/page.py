@@ -9,7 +9,7 @@ from harness.judge.figures import COLUMNS
 from harness.record.folder import RunFolder
 from harness.record.run import RunRecord
 from harness.record.text import printable
-from harness.report import charts, notes
+from harness.report import charts, notes, sweep
 from harness.report.sections import section_of
 from harness.report.summary import describe_build, problems_of, verdict_of
 from harness.xnor.paper.figures import paper_figures
@@ -46,6 +46,7 @@ def report_html(folder: RunFolder, record: RunRecord, history: History) -> bytes
         problems=problems_of(record),
         across_boards=notes.across_boards(record),
         notes=[*notes.warnings_of(record), *notes.speed_notes(record)],
+        sweep=sweep,
         columns=COLUMNS,
         paper=paper_figures() if len(class_names) == _GTSRB_CLASSES else None,
     )

@@ -28,6 +28,9 @@ def pool(records: Iterable[RunRecord], left_out: list[str]) -> list[dict[str, An
             if not result.agrees:
                 left_out.append(f"{result.target} in {record.id} has mismatches")
                 continue
+            if record.is_unfit_point(result.target):
+                left_out.append(f"{result.target} in {record.id} is a probe, or did not pass")
+                continue
             entry, build = entry_of(record, result), record.designs.get(result.design)
             used = build and build.reports.resources
             build_hash = hashlib.sha256(

@@ -16,6 +16,7 @@ from harness.record.result import Result
 from harness.record.run import RED, CaseRecord, RunRecord, worst
 from harness.record.text import printable
 from harness.report.notes import across_boards, shows_sustained, speed_notes, warnings_of
+from harness.report.sweep import point_table, search_lines, sweep_notes, sweep_title
 
 WIDTH = 100
 
@@ -31,11 +32,15 @@ _MOST_LINES = 16
 
 def summary(record: RunRecord, folder: Path) -> RenderableType:
     parts: list[RenderableType] = []
-    if any(record.tests_by_target()):
+    if record.points:
+        parts.append(_point_table(record))
+    elif any(record.tests_by_target()):
         parts.append(_table(record))
+    parts += (_line(line, "bold") for line in search_lines(record))
     parts += (_line(line, "bold") for line in across_boards(record))
     parts += _problems(record)
     parts += (_line(note, "yellow") for note in warnings_of(record))
+    parts += map(_line, sweep_notes(record))
     parts += map(_line, (*_metric_lines(record), *speed_notes(record), *_power_lines(record)))
     parts += (
         _line(describe_build(name, build))
@@ -118,8 +123,28 @@ def _table(record: RunRecord) -> Table:
     return table
 
 
+def _point_table(record: RunRecord) -> Group:
+    header, rows = point_table(record)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
+    for title in header:
+        if title in ("board", "design", "step"):
+            table.add_column(title, overflow="fold")
+        else:
+            table.add_column(_two_lines(title), justify="right", no_wrap=True)
+    table.add_column("verdict")
+    for row in rows:
+        table.add_row(*map(Text, row.cells), Text(row.verdict, _STYLES.get(row.point.outcome, "")))
+    data = record.dataset
+    on_data = [_line(f"Data: {data.name}, {data.images:,} images")] if data else []
+    return Group(_line(sweep_title(record), "bold"), *on_data, table)
+
+
+def _two_lines(title: str) -> str:
+    return "\n".join(title.rsplit(" ", 1)).replace("mismatches", "mis-\nmatches")
+
+
 def _heading(figure: Figure) -> str:
-    return "\n".join(str(figure.column).rsplit(" ", 1)).replace("mismatches", "mis-\nmatches")
+    return _two_lines(str(figure.column))
 
 
 def _cell(figure: Figure, result: Result) -> Text:

@@ -54,6 +54,8 @@ class BoardSession:
         self.held_after: str | None = None
         """The test whose failure keeps the board untouched."""
         self.is_closed = False
+        self.examines_hangs = True
+        """A hang is then tried again with a single image, which costs a reboot."""
         self._target, self._stage = Target(name, None), ""
         self._flashed: FlashedDesign | None = None
         self._last_asked: tuple[Golden, Settings] | None = None
@@ -73,6 +75,8 @@ class BoardSession:
             try:
                 return self._recovery.attempt(target, work)
             except HangError as hang:
+                if not self.examines_hangs:
+                    raise
                 assert self._last_asked is not None
                 design = self._last_asked[0].design
                 trial = partial(self._recovery.attempt, target, self._send_one_image)
@@ -104,6 +108,13 @@ class BoardSession:
         if not is_same:
             self.run_in_progress.add(Update(designs={design.name: design.build_record()}))
         return self._flashed
+
+    def clock_read_back(self, design: str, settings: Settings) -> float | None:
+        """Returns None unless the last flash was of this design, with these settings."""
+        last = self._flashed
+        if last and (last.design.name, last.asked_mhz) == (design, settings.clock_mhz):
+            return last.clock_mhz
+        return None
 
     def retries_of(self, design: str) -> list[Retry]:
         retries = self.run_in_progress.retries

@@ -2,6 +2,8 @@
 
 import threading
 from concurrent.futures import Future
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -46,6 +48,18 @@ class Golden:
         answers = self.design.golden.reference.infer(np.asarray(images))
         gives_class = answers.scores is None or self.design.comparison.scores is None
         return answers.classes[:, None] if gives_class else np.asarray(answers.scores)
+
+    def sample(self, most_images: int | None) -> "Golden":
+        """The same for images from all over the dataset. Taking a part waits for the answers."""
+        if most_images is None or most_images >= len(self.dataset):
+            return self
+        chosen = np.linspace(0, len(self.dataset) - 1, most_images).astype(int)
+        whole, part = self.answers.result(), copy(self)
+        arrays = {k: v[chosen] for k, v in vars(whole).items() if isinstance(v, np.ndarray)}
+        part.dataset, part.pixels = self.dataset.select(chosen.tolist()), self.pixels[chosen]
+        part.answers = Future()
+        part.answers.set_result(replace(whole, **arrays))
+        return part
 
     def cancel(self) -> None:
         self._cancelled.set()

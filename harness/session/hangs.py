@@ -5,12 +5,12 @@ from collections.abc import Callable
 from harness.board.agent_link import HangError
 from harness.designs.design import Design
 from harness.designs.suspects import suspects_of
-from harness.errors import DesignError, HarnessError
+from harness.errors import HarnessError
 
 
 def explain_hang(
     hang: HangError, design: Design, send_one_image: Callable[[], None] | None
-) -> DesignError:
+) -> HangError:
     """`send_one_image` reboots and flashes first. It is None where the board must stay untouched.
 
     Whatever comes of that trial, the hang stays the design's failure.
@@ -22,7 +22,7 @@ def explain_hang(
     else:
         trial = _try(send_one_image)
     suspects = suspects_of(design)
-    return DesignError(
+    return HangError(
         " ".join([hang.cause, trial, *(suspect.cause for suspect in suspects)]),
         " ".join([*(suspect.fix for suspect in suspects), hang.fix]),
     )

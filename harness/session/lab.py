@@ -2,7 +2,9 @@
 
 import json
 import os
-from collections.abc import Collection, Mapping, Sequence
+import sys
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -27,6 +29,7 @@ from harness.record.target import Target
 from harness.session.board import Board
 from harness.session.golden import Golden
 from harness.session.lease import check_access
+from harness.session.sweep import Sweep
 from harness.sim.describe import require_simulable
 from harness.userfiles import read_user_text
 
@@ -104,6 +107,39 @@ class Lab:
         check_access(self.config, board)
         self._designs, self._pixels, self._goldens = {}, {}, {}
         return Board.open(self, board)
+
+    def sweep(
+        self,
+        design: _Names,
+        board: _Names = (),
+        *,
+        clock_mhz: Iterable[float] = (),
+        batch: Iterable[int] = (),
+        repeats: int = 1,
+    ) -> Sweep:
+        """Measures designs over clocks, batches and repeats as one run. Boards share the points.
+
+        A point that fails or hangs is in `points` with its outcome, and raises nothing.
+        """
+        lab = self.choosing(design, board)
+        return Sweep.of_points(lab, clock_mhz, batch, repeats, ["python", *sys.argv[:1]]).run()
+
+    def find_max_clock(
+        self, design: str, board: _Names = (), *, up_to_mhz: float, batch: int | None = None
+    ) -> Sweep:
+        """Overclocks a design until an answer is wrong. The outcome is in `max_clock_mhz`."""
+        lab = self.choosing(design, board)
+        return Sweep.for_max_clock(lab, up_to_mhz, batch, ["python", *sys.argv[:1]]).run()
+
+    def choosing(self, design: _Names, board: _Names = ()) -> "Lab":
+        """This lab for other designs, and for other boards if any are named. It reads them anew."""
+        lab = copy(self)
+        lab.boards = select_boards(self.config, _listed(board) or self.boards)
+        lab.targets = select_targets(self.config, lab.boards, _listed(design))
+        lab._designs, lab._pixels, lab._goldens = {}, {}, {}
+        for name in lab.boards:
+            lab.check_simulated(name, simulated=self.config.board(name).simulated)
+        return lab
 
     @cached_property
     def dataset(self) -> Dataset:

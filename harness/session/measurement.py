@@ -43,7 +43,7 @@ class Measurement:
         destination: Destination,
     ) -> None:
         self._troubles, self._lab, self._destination = observed.troubles, lab, destination
-        self.limits = limits
+        self.limits, self.idle = limits, observed.idle
         self.result: Result = observed.result
         """Everything that run.json has of it."""
         self.folder: Path = destination.folder.path
@@ -68,7 +68,7 @@ class Measurement:
         # The record shows a missed limit even if no test will ask for it.
         judgements = {}
         for key in dict.fromkeys(each.key for each in limits.values() if isinstance(each, Limit)):
-            for name, judgement in self._judge_own(key).judgements.items():
+            for name, judgement in self.judge_own(key).judgements.items():
                 if (
                     judgement.verdict != "not judged"
                     and not figure_limited_by(key).is_always_judged
@@ -123,7 +123,7 @@ class Measurement:
         """Of every limit by its key, and of the regression check as "regression.FIGURE"."""
         figures = figures_of(self.result)
         return {
-            **{figure.limit: self._judge_own(figure.limit) for figure in figures if figure.limit},
+            **{figure.limit: self.judge_own(figure.limit) for figure in figures if figure.limit},
             **{
                 REGRESSION + each.key: self.judge_history(each.key)
                 for each in figures
@@ -176,7 +176,7 @@ class Measurement:
         self.result = self.result.concluding(**conclusions)
         self._destination.add(Update(results=[self.result]))
 
-    def _judge_own(self, limit: str) -> Verdict:
+    def judge_own(self, limit: str) -> Verdict:
         figure = figure_limited_by(limit)
         try:
             self._require(figure)

@@ -117,6 +117,8 @@ class Recorder:
 
     def add_unreported_failures(self) -> None:
         """Wrong answers fail the run whichever tests were selected, and whatever became of them."""
+        if self.record.searches:  # A search for the highest clock provokes wrong answers.
+            return
         for result in self.record.results:
             reported = {key for test in self.record.red_tests(result.target) for key in test.missed}
             judgement = result.limits.get(key := "max_mismatches")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from harness.errors import DesignError
+from harness.sim.overclocking import Overclocking
 from harness.sim.spec import FabricSpec
 from harness.timing import Timing
 from harness.xnor.generated import CompiledRtl
@@ -57,6 +58,7 @@ class Fabric:
         self._spec, self._answer, self._events = spec, answer, events
         self._transfers: deque[int] = deque(maxlen=_SINGLES_IN_A_STREAM)
         self._is_hung = False
+        self.overclocking = Overclocking(spec, events.clock_hz)
         self._timing = spec.timing or _NOMINAL_PACE
         if latency := spec.config.simulation.latency_cycles:
             self._timing = self._timing._replace(latency=max(latency, self._timing.interval))
@@ -74,13 +76,14 @@ class Fabric:
         if not count:
             return now
         self._notice_mid_stream(count)
+        self._is_hung |= self.overclocking.hangs
         if self._is_hung:
             return math.inf
         interval, latency = (cycles / self._events.clock_hz() for cycles in self._timing)
         first_due = max(now + latency, self._last_due + interval)
         self._last_due = first_due + (count - 1) * interval
         self._events.on_busy(first_due - latency, self._last_due)
-        answers = self._worker.submit(self._answer, frames)
+        answers = self._worker.submit(lambda: self.overclocking.spoil(frames, self._answer(frames)))
         self._bursts.append(
             _Burst(answers, count * self._spec.output.frame_bytes, first_due, interval)
         )

@@ -75,6 +75,7 @@ class Hardware:
     def reset(self) -> None:
         with self._bus:
             self._unload()
+            self._clocks = ClockRegisters()
             replace_file(self._root / _FPGA_STATE, "unknown\n")
 
     def _serve(self, connection: Connection) -> None:

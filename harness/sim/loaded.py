@@ -72,7 +72,8 @@ class LoadedDesign:
                 self._on_write(self._memory, ip.name, offset, self._infer)
 
     def _infer(self, images: NDArray[Any]) -> NDArray[Any]:
-        return self.logic.outputs(np.asarray(images).reshape(-1, self._spec.input.values))
+        rows = np.asarray(images).reshape(-1, self._spec.input.values)
+        return self.fabric.overclocking.spoil_rows(rows.tobytes(), self.logic.outputs(rows))
 
     def _decode(self, address: int) -> tuple[AddressRange, Ip]:
         for window, ip in self._windows:

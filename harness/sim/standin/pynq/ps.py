@@ -10,8 +10,12 @@ _PLL_MHZ = 33.333 * 90 / 2
 _DIVIDERS = {first * second: (first, second) for first in range(1, 64) for second in range(1, 64)}
 
 
+def _register(index: int) -> MMIO:
+    return MMIO(0xFF5E00C0 + 4 * index)
+
+
 def _clock(index: int) -> property:
-    register = MMIO(0xFF5E00C0 + 4 * index)
+    register = _register(index)
 
     def get(_clocks: object) -> float:
         word = register.read()
@@ -23,14 +27,18 @@ def _clock(index: int) -> property:
             warnings.warn(
                 f"{mhz} MHz is out of reach: using {_PLL_MHZ / product} MHz", stacklevel=2
             )
-        first, second = _DIVIDERS[product]
-        register.write(0, 1 << 24 | second << 16 | first << 8)
+        Clocks.set_pl_clk(index, *_DIVIDERS[product])
 
     return property(get, put)
 
 
 class _Clocks:
     fclk0_mhz, fclk1_mhz, fclk2_mhz, fclk3_mhz = map(_clock, range(4))
+
+    def set_pl_clk(self, clk_idx: int, div0: int, div1: int) -> None:
+        if not (0 < div0 < 64 and 0 < div1 < 64):
+            raise ValueError("A frequency divider is out of range.")
+        _register(clk_idx).write(0, 1 << 24 | div1 << 16 | div0 << 8)
 
 
 Clocks = _Clocks()
