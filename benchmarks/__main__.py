@@ -23,6 +23,7 @@ _USUAL = (
     "stored_runs",
     "diagnosis",
     "ten_times",
+    "sweeps",
 )
 _ON_REQUEST = ("busy_host", "busy_rack", "soak")
 

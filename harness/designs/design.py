@@ -86,6 +86,10 @@ class Design:
         source = self.clock_source
         return source and processor_clocks_mhz[source[0]] * source[1]
 
+    @property
+    def built_for_mhz(self) -> float | None:
+        return self.clock_mhz(self.handoff.clocks_mhz)
+
     def check_settings(self, settings: Settings) -> None:
         if settings.clock_mhz is None:
             return

@@ -26,6 +26,11 @@ def ceiling(fps: float, harness_share: float) -> float:
     return fps / (1 - harness_share) if harness_share < 1 else math.inf
 
 
+def is_above(clock_mhz: float | None, built_for_mhz: float | None) -> bool:
+    # Vivado and pynq differ by 0.001% over the same crystal.
+    return (clock_mhz or 0) > 1.0001 * (built_for_mhz or math.inf)
+
+
 class Settings(FrozenPart):
     """What a design is asked to run at. None is the .hwh's clock, or the calibrated batch."""
 
@@ -208,8 +213,7 @@ class Readings(FrozenPart):
 
     @property
     def is_overclocked(self) -> bool:
-        # Vivado and pynq differ by 0.001% over the same crystal.
-        return (self.clock_mhz or 0) > 1.0001 * (self.built_for_mhz or math.inf)
+        return is_above(self.clock_mhz, self.built_for_mhz)
 
     @property
     def has_a_pace(self) -> bool:

@@ -25,6 +25,7 @@ class Point(FrozenPart):
     message: str = ""
     clock_mhz: float | None = None
     """As it was read back, also where the design then hung."""
+    overclocked: bool = False
     waived: list[str] = []
     """The limits that were not applied, because they are about the design's own settings."""
 

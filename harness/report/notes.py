@@ -1,7 +1,7 @@
 """What a reader must know to take a run's figures for what they are."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from harness.board.batch_time import TOLERATED_FILL
 from harness.judge.bottlenecks import describe_bottleneck
@@ -145,10 +145,10 @@ def unjudged_misses(record: RunRecord, only_board: str | None = None) -> list[st
 
 def warnings_of(record: RunRecord, only_board: str | None = None) -> list[str]:
     """All that every report has to show beside its figures."""
-    retries = (retry for retry in record.retries if only_board in (None, retry.board))
+    retries = Counter(describe_retry(r) for r in record.retries if only_board in (None, r.board))
     return [
         *unjudged_misses(record, only_board),
-        *map(describe_retry, retries),
+        *(text if times == 1 else f"{text} ({times} times)" for text, times in retries.items()),
         *sensor_notes(record, only_board),
         *stand_in_notes(record, only_board),
         *_left_out(record),

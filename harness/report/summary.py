@@ -16,7 +16,14 @@ from harness.record.result import Result
 from harness.record.run import RED, CaseRecord, RunRecord, worst
 from harness.record.text import printable
 from harness.report.notes import across_boards, shows_sustained, speed_notes, warnings_of
-from harness.report.sweep import point_table, search_lines, sweep_notes, sweep_title
+from harness.report.sweep import (
+    is_explained_by_its_clock,
+    overclocking_problems,
+    point_table,
+    search_lines,
+    sweep_notes,
+    sweep_title,
+)
 
 WIDTH = 100
 
@@ -178,7 +185,8 @@ def _verdict(tests: list[CaseRecord]) -> Text:
 def problems_of(record: RunRecord) -> list[tuple[str, str, str]]:
     """Outcome, tests and message. Each message once, and those with a diagnosis first."""
     diagnosed = {result.target: result.diagnosed for result in record.results}
-    red = (test for test in record.tests if test.outcome in RED)
+    explained = {point.target for point in record.points if is_explained_by_its_clock(point)}
+    red = (test for test in record.tests if test.outcome in RED and test.target not in explained)
     tests: dict[tuple[str, str], list[str]] = {}
     for test in sorted(red, key=lambda t: not (t.target and diagnosed.get(t.target) in t.missed)):
         tests.setdefault((test.outcome, test.message), []).append(
@@ -187,7 +195,7 @@ def problems_of(record: RunRecord) -> list[tuple[str, str, str]]:
     return [
         (outcome, f"{first} and {len(others)} more" if others else first, message)
         for (outcome, message), (first, *others) in tests.items()
-    ]
+    ] + overclocking_problems(record)
 
 
 def _problems(record: RunRecord) -> list[RenderableType]:

@@ -1,6 +1,6 @@
 """A sweep's points and a clock search's outcome, in the words that every report uses."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 from harness.judge.figures import FIGURES, Figure
@@ -10,6 +10,7 @@ from harness.record.sweep import ClockSearch, Point
 from harness.record.text import marked
 
 _FIGURES = ("fps", "p50_ms", "mismatches", "load_w", "mj_per_image")
+_OF_BAD_TIMING = ("wrong answers", "hang", "freeze")
 _OF_A_RESULT = {
     "fps", "fps_sustained", "latency_ms", "accuracy", "mismatches", "images", "power", "celsius",
 }  # fmt: skip
@@ -95,6 +96,27 @@ def sweep_notes(record: RunRecord) -> list[str]:
     return notes
 
 
+def is_explained_by_its_clock(point: Point | None) -> bool:
+    return bool(point and point.overclocked and point.failure in _OF_BAD_TIMING)
+
+
+def overclocking_problems(record: RunRecord) -> list[tuple[str, str, str]]:
+    """Outcome, place and message, once for all of a design's points that the clock explains."""
+    failed = defaultdict[str, list[Point]](list)
+    for point in record.points:
+        if point.purpose == "point" and is_explained_by_its_clock(point):
+            failed[f"{point.board}/{point.design}"].append(point)
+    problems = []
+    for place, points in failed.items():
+        how = dict.fromkeys(f"{point.failure} at {point.clock_mhz:.5g} MHz" for point in points)
+        message = (
+            f"It fails above the clock that it was built for: {', '.join(how)}.\n"
+            "Fix: Use lower clocks. --find-max-clock finds the highest that works."
+        )
+        problems.append(("failed", place, message))
+    return problems
+
+
 def search_lines(record: RunRecord) -> list[str]:
     """A search that found nothing is one of the run's problems, and is shown there."""
     found = (search for search in record.searches if search.outcome == "found")
@@ -134,7 +156,6 @@ def point_as_json(record: RunRecord, point: Point) -> dict[str, Any]:
         **point.model_dump(mode="json"),
         "simulated": record.is_simulated(point.board),
         "batch": result.batch if result else point.settings.batch,
-        "overclocked": result and result.is_overclocked,
         **dict.fromkeys(sorted(_OF_A_RESULT)),
         **(result.model_dump(mode="json", include=_OF_A_RESULT) if result else {}),
     }

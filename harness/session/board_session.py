@@ -13,11 +13,11 @@ from harness.errors import SetupError, UsageError
 from harness.judge.verdict import Verdict
 from harness.measure.progress import Progress
 from harness.record.board import BoardIdentity
-from harness.record.result import Retry, Settings
+from harness.record.result import Retry, Settings, is_above
 from harness.record.run import Update
 from harness.record.target import Target
 from harness.session.golden import Golden
-from harness.session.hangs import explain_hang
+from harness.session.hangs import explain_hang, explain_overclocked_hang
 from harness.session.lease import BoardLease
 from harness.session.recovery import Recovery
 from harness.session.runs import Run
@@ -75,10 +75,13 @@ class BoardSession:
             try:
                 return self._recovery.attempt(target, work)
             except HangError as hang:
-                if not self.examines_hangs:
-                    raise
                 assert self._last_asked is not None
                 design = self._last_asked[0].design
+                clock_mhz = self.clock_read_back(design.name, self._last_asked[1])
+                if is_above(clock_mhz, design.built_for_mhz):
+                    raise explain_overclocked_hang(hang, design, clock_mhz) from None
+                if not self.examines_hangs:
+                    raise
                 trial = partial(self._recovery.attempt, target, self._send_one_image)
                 raise explain_hang(
                     hang, design, None if self.lab.hold_on_failure else trial

@@ -4,7 +4,7 @@ from harness.config.limits import Limit, Waiver
 from harness.designs.design import Design
 from harness.errors import DesignError, HarnessError
 from harness.judge.verdict import Verdict
-from harness.record.result import Settings
+from harness.record.result import Settings, is_above
 from harness.record.run import Update
 from harness.record.sweep import ClockSearch, Point, Purpose
 from harness.record.target import Target
@@ -17,12 +17,11 @@ _PROBE_IMAGES = 1000
 _PROBE_S = 1.0
 _LOWEST_SHARE = 0.5
 """Of the first clock. A design that fails even there has a fault that is not its timing."""
-_SAME_CLOCK = 1.0001
 _ALWAYS_HELD = ("max_mismatches", "max_freezes")
 
 
 def planned_search(board: str, design: Design, up_to_mhz: float) -> ClockSearch:
-    built_for_mhz, slack = design.clock_mhz(design.handoff.clocks_mhz), design.reports.slack
+    built_for_mhz, slack = design.built_for_mhz, design.reports.slack
     assert built_for_mhz is not None, "the settings were checked"
     slack_ns, predicted_mhz = slack.setup_ns if slack else None, None
     if slack_ns is not None and slack_ns < 1000 / built_for_mhz:
@@ -68,9 +67,9 @@ class ClockSearcher:
     def _find(self) -> dict[str, object]:
         first_mhz = min(self._search.built_for_mhz, self._search.up_to_mhz)
         makeable = self._makeable_mhz(first_mhz)
-        lowest, highest = _LOWEST_SHARE * first_mhz, self._search.up_to_mhz * _SAME_CLOCK
-        start_mhz = max(mhz for mhz in makeable if mhz <= first_mhz * _SAME_CLOCK)
-        clocks = [mhz for mhz in makeable if min(lowest, start_mhz) <= mhz <= highest]
+        allowed = [mhz for mhz in makeable if not is_above(mhz, self._search.up_to_mhz)]
+        start_mhz = max(mhz for mhz in allowed if not is_above(mhz, first_mhz))
+        clocks = [mhz for mhz in allowed if mhz >= _LOWEST_SHARE * start_mhz]
         best = highest_working(
             len(clocks),
             clocks.index(start_mhz),
@@ -135,7 +134,10 @@ class ClockSearcher:
         )
         verdicts = {key: measurement.judge_own(key) for key in _ALWAYS_HELD}
         if isinstance(limit := self._limits.get("max_celsius"), Limit):
-            verdicts[limit.key] = measurement.judge_own(limit.key)
+            celsius = measurement.celsius  # It raises if the thermometer has failed.
+            # A probe is too short to prove that the die stays cool, but it can show that it is hot.
+            if not is_probe or (celsius is not None and not limit.is_met_by(celsius)):
+                verdicts[limit.key] = measurement.judge_own(limit.key)
         for verdict in verdicts.values():
             measurement.record(verdict)
         return verdicts

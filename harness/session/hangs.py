@@ -28,6 +28,14 @@ def explain_hang(
     )
 
 
+def explain_overclocked_hang(hang: HangError, design: Design, clock_mhz: float | None) -> HangError:
+    return HangError(
+        f"{hang.cause} It was overclocked to {clock_mhz:.5g} MHz, and was built for "
+        f"{design.built_for_mhz:.5g}.",
+        "Lower `clock_mhz`. `harness sweep --find-max-clock` finds the highest that works.",
+    )
+
+
 def _try(send_one_image: Callable[[], None]) -> str:
     try:
         send_one_image()

@@ -119,7 +119,9 @@ def measure_and_report(
     wanted = Target(session.name, golden.design.name, str(settings))
     with run.measuring(wanted, seconds) as (destination, target):
         try:
-            measurement = measure(session, golden, settings, seconds, destination, target, procedure)
+            measurement = measure(
+                session, golden, settings, seconds, destination, target, procedure
+            )
         except HarnessError as error:
             run.add(Update(tests=[Verdict.of_error(error).as_case("measure", target)]))
             raise

@@ -102,7 +102,9 @@ class Sweep:
     @property
     def results(self) -> list[Result]:
         """The figures of the points that passed, in their order. No probe is among them."""
-        fit = (point.target for point in self.points if not self.record.is_unfit_point(point.target))
+        fit = (
+            point.target for point in self.points if not self.record.is_unfit_point(point.target)
+        )
         return list(filter(None, map(self.record.result_of, fit)))
 
     @property

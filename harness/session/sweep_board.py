@@ -9,7 +9,7 @@ from harness.board.agent_link import HangError
 from harness.errors import DesignError, HarnessError
 from harness.judge.verdict import Verdict
 from harness.measure.progress import Progress
-from harness.record.result import Retry
+from harness.record.result import Retry, is_above
 from harness.record.run import RED, Update, worst
 from harness.record.sweep import Failure, Point
 from harness.record.target import Target
@@ -66,12 +66,15 @@ class SweepBoard:
         self._require_running()
         red = {key: verdict for key, verdict in verdicts.items() if verdict.outcome in RED}
         outcome = worst(["passed", *(verdict.outcome for verdict in red.values())])
+        clock_mhz = self.session.clock_read_back(point.design, point.settings)
+        built_for_mhz = self.session.lab.design(point.design).built_for_mhz
         point = point.model_copy(
             update={
                 "outcome": outcome,
                 "failure": _failure(red) if outcome == "failed" else None,
                 "message": printable("\n".join(dict.fromkeys(v.message for v in red.values()))),
-                "clock_mhz": self.session.clock_read_back(point.design, point.settings),
+                "clock_mhz": clock_mhz,
+                "overclocked": is_above(clock_mhz, built_for_mhz),
             }
         )
         if point.failure not in (None, "missed limit"):

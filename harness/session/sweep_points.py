@@ -6,6 +6,7 @@ from harness.config.limits import Limit, Waiver
 from harness.errors import HarnessError
 from harness.judge.verdict import Verdict
 from harness.measure.idle import Idle
+from harness.record.result import is_above
 from harness.record.sweep import Point
 from harness.session.measuring import measure_and_report
 from harness.session.procedure import Procedure
@@ -23,9 +24,8 @@ def measure_points(board: SweepBoard, points: Sequence[Point]) -> None:
         golden, limits = lab.golden(point.design), lab.config.limits(point.board, point.design)
         is_own = point.settings == lab.config.settings(point.design)
         waivers = {} if is_own else _waivers(limits)
-        built_for_mhz = golden.design.clock_mhz(golden.design.handoff.clocks_mhz) or 0
         # A search for a cause takes time. It is made once, and not where the clock is the cause.
-        is_overclocked = round(point.settings.clock_mhz or 0, 1) > round(built_for_mhz, 1)
+        is_overclocked = is_above(point.settings.clock_mhz, golden.design.built_for_mhz)
         procedure = Procedure(
             limits=waivers,
             diagnoses=point.design not in diagnosed and not is_overclocked,

@@ -227,11 +227,11 @@ def test_end_to_end_counts_only_what_crossed_the_link(run):
 
 
 def test_the_clock_is_read_after_the_setup_hook(lab, run):
-    lab.write("hooks.py", "import pynq\ndef go(overlay):\n    pynq.Clocks.fclk0_mhz = 750\n")
+    lab.write("hooks.py", "import pynq\ndef go(overlay):\n    pynq.Clocks.fclk0_mhz = 75\n")
     run, result = run(Shape(1000), "setup=hooks.py:go", "limits.min_fps=8000")
-    assert result["clock_mhz"] == pytest.approx(750, rel=1e-4)
-    assert result["fps"] == pytest.approx(7500, rel=0.001)
-    assert "at 750 MHz an image took 100,0" in message(run, "test_fps")
+    assert result["clock_mhz"] == pytest.approx(75, rel=1e-4)
+    assert result["fps"] == pytest.approx(750, rel=0.001)
+    assert "at 75 MHz an image took 100,0" in message(run, "test_fps")
 
 
 def test_a_power_limit_never_passes_on_a_mostly_idle_accelerator(run):
