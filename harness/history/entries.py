@@ -104,6 +104,8 @@ def readable_runs(folder: Path, damaged: list[str]) -> Iterator[RunRecord]:
 def entries_of(record: RunRecord) -> Iterator[HistoryEntry]:
     """Also of a design that hung or a board that was given up, which have no figures."""
     for target in record.tests_by_target() if record.dataset else ():
+        if record.searches and not (target and record.result_of(target)):
+            continue  # The outcome of a clock search is no night of the design's own settings.
         if target and record.is_probe(target):
             continue
         if result := record.result_of(target):

@@ -3,10 +3,12 @@
 import json
 import random
 import signal
+from datetime import datetime
 
 import pytest
 
 from harness import Lab
+from harness.designs.bitstream import STAND_IN_DESIGN
 from harness.history.entries import read_history
 from harness.session.climb import highest_working
 from harness.session.clock_search import planned_search
@@ -210,13 +212,15 @@ def test_a_search_without_a_result_is_red(lab, fault, status, outcome, said):
     done = open_lab(lab, [fault]).find_max_clock("finn", "sim", up_to_mhz=300)
     assert (done.record.status, done.record.searches[0].outcome) == (status, outcome)
     assert done.max_clock_mhz is None and said in done.record.tests[0].message
+    assert all(entry.lineage.settings for entry in read_history(lab.path / "results").entries)
 
 
 @needs_shared
 def test_the_prediction_of_a_real_builds_slack(lab):
-    build = SAMPLES / "finn/zcu104_eeg_a"
-    add_finn_build(lab, "eeg")
-    lab.add(f'reports = "{build / "report"}"\n')
+    report = (SAMPLES / "finn/zcu104_eeg_a/report/post_route_timing.rpt").read_text()
+    lab.write("timing.rpt", report.replace("top_wrapper", STAND_IN_DESIGN))
+    add_finn_build(lab, "eeg", built=datetime(2022, 1, 27, 20, 30))
+    lab.add('reports = "timing.rpt"\n')
     search = planned_search("sim", Lab(lab.path / "boards.toml").design("eeg"), 100)
     assert (search.built_for_mhz, search.slack_ns) == (20, 37.177)
     assert search.predicted_mhz == pytest.approx(77.98, abs=0.01)
