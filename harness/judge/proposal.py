@@ -18,6 +18,11 @@ def propose_limits(record: RunRecord) -> dict[str, dict[str, float]]:
             f"The run {record.id} ({record.status}) is no measurement to set limits by.",
             "Name a run that passed, measured a design and had no mismatches.",
         )
+    if len({(point.design, point.settings) for point in record.points}) > len(record.designs):
+        raise UsageError(
+            f"The run {record.id} has several clocks or batches, and limits are about one.",
+            "Name a run of the suites.",
+        )
     whole_set = record.dataset is not None and not (
         record.dataset.synthetic or record.dataset.partial
     )

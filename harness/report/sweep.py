@@ -133,7 +133,8 @@ def _describe(record: RunRecord, search: ClockSearch) -> str:
         heat = f"The die reached {search.celsius:.1f} C."
     return (
         f"The highest clock of {place} is {search.max_clock_mhz:.5g} MHz. {above} The design "
-        f"was built for {search.built_for_mhz:.5g} MHz, {_prediction(record, search)}. {heat} {search.caveat}"
+        f"was built for {search.built_for_mhz:.5g} MHz, {_prediction(record, search)}. "
+        f"{heat} {search.caveat}"
     )
 
 

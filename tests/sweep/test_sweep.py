@@ -65,7 +65,7 @@ def test_a_failing_point_is_a_result_and_the_sweep_goes_on(lab, sweep, harness):
     assert "wrong answers at 150 MHz, hang at 187.5 MHz" in page and "NOT JUDGED at 3 of" in page
 
 
-def test_fps_at_a_fixed_batch_follows_latency_and_interval(lab):
+def test_fps_at_a_fixed_batch_follows_latency_and_interval(lab, harness):
     """The last batch is larger than the dataset."""
     own = open_lab(lab, simulation__latency_cycles=400_000)
     done = own.sweep("finn", "sim", batch=[1, 10, 100], repeats=2)
@@ -78,6 +78,7 @@ def test_fps_at_a_fixed_batch_follows_latency_and_interval(lab):
         assert not result.fps_is_lower_bound
     log = (done.folder / "harness.log").read_text()
     assert [log.count(step) for step in ("logging in", "> flash ", "> store ")] == [1, 1, 2]
+    assert "several clocks or batches" in harness("limits", done.folder).err
 
 
 @pytest.mark.long

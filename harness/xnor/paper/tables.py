@@ -49,6 +49,8 @@ def paper_tables(records: Iterable[RunRecord]) -> list[TextTable]:
         data = record.dataset
         is_whole = data is not None and (data.name, data.images) == _GTSRB
         for result in (result for result in record.results if not result.mismatches):
+            if record.is_unfit_point(result.target):
+                continue
             build = record.designs.get(result.design)
             entry = entry_of(record, result)
             marks = {"a brief run": entry.lineage.is_brief, "did not pass": not entry.passed}
