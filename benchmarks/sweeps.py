@@ -59,7 +59,7 @@ def laws() -> Iterator[Figure]:
 
 def searches() -> Iterator[Figure]:
     draw, right, probes = random.Random(0), 0, []
-    for limit in (draw.uniform(100, 300) for _ in range(20)):
+    for limit in (draw.uniform(low, low + 10) for low in range(100, 300, 10)):
         keys = f"simulation.fails_above_mhz={limit}", "timeout_s=0.5"
         settings = (f"--set=designs.{DESIGN}.{key}" for key in keys)
         options = "--find-max-clock", "--up-to-mhz=300", "--seconds=0"

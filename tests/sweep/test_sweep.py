@@ -65,6 +65,7 @@ def test_a_failing_point_is_a_result_and_the_sweep_goes_on(lab, sweep, harness):
     assert "wrong answers at 150 MHz, hang at 187.5 MHz" in page and "NOT JUDGED at 3 of" in page
 
 
+@pytest.mark.long
 def test_fps_at_a_fixed_batch_follows_latency_and_interval(lab, harness):
     """The last batch is larger than the dataset."""
     own = open_lab(lab, simulation__latency_cycles=400_000)
@@ -227,6 +228,7 @@ def test_the_prediction_of_a_real_builds_slack(lab):
     assert search.predicted_mhz == pytest.approx(77.98, abs=0.01)
 
 
+@pytest.mark.long
 def test_the_simulator_spoils_more_as_the_clock_rises(lab):
     own = open_lab(lab, images=None, simulation__fails_above_mhz=124.99, compare__by="class")
     pixels, expected = own.pixels("finn"), own.golden("finn").classes
