@@ -3,7 +3,6 @@
 import threading
 from concurrent.futures import Future
 from copy import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -40,25 +39,25 @@ class Golden:
 
     @property
     def accuracy(self) -> float | None:
-        """A fraction, or None where the dataset has no labels."""
-        return self.dataset.accuracy_of(self.classes)
+        """A fraction, or None where the dataset has no labels or the design is no classifier."""
+        return self.dataset.accuracy_of(self.classes) if self.design.comparison.classifies else None
 
     def infer(self, images: NDArray[Any]) -> NDArray[Any]:
         """What `accelerator.infer` should return for these preprocessed images, less padding."""
         answers = self.design.golden.reference.infer(np.asarray(images))
-        gives_class = answers.scores is None or self.design.comparison.scores is None
-        return answers.classes[:, None] if gives_class else np.asarray(answers.scores)
+        if answers.scores is None and self.design.comparison.scores is not None:
+            return answers.classes[:, None]
+        return self.design.comparison.as_outputs(answers)
 
     def sample(self, most_images: int | None) -> "Golden":
         """The same for images from all over the dataset. Taking a part waits for the answers."""
         if most_images is None or most_images >= len(self.dataset):
             return self
         chosen = np.linspace(0, len(self.dataset) - 1, most_images).astype(int)
-        whole, part = self.answers.result(), copy(self)
-        arrays = {k: v[chosen] for k, v in vars(whole).items() if isinstance(v, np.ndarray)}
+        part = copy(self)
         part.dataset, part.pixels = self.dataset.select(chosen.tolist()), self.pixels[chosen]
         part.answers = Future()
-        part.answers.set_result(replace(whole, **arrays))
+        part.answers.set_result(self.answers.result().of(chosen))
         return part
 
     def cancel(self) -> None:
