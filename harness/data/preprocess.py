@@ -112,7 +112,7 @@ def _needs_reshaping(image: NDArray[Any], wanted: tuple[int, ...]) -> bool:
     if axes_given == axes_wanted:
         # It would pass for a picture, and a resize would blur its samples and channels together.
         return len(wanted) == 3 and image.dtype == np.uint8
-    return len(axes_given) == 1 or axes_given == axes_wanted[::-1]
+    return len(axes_given) == 1 or (len(axes_given) == 2 and axes_given == axes_wanted[::-1])
 
 
 def _equalise_luma(images: NDArray[Any]) -> NDArray[Any]:

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from harness.data.choose import open_dataset, open_training_set
+from harness.data.dataset import Original
 from harness.data.files import DataFile
 from harness.data.images import decode_image
-from harness.data.preprocess import BuiltIn
+from harness.data.preprocess import BuiltIn, built_in_for
 from harness.data.synthetic import CLASS_MEANS, class_means, synthetic_set
 from harness.errors import UsageError
 from tests.support.gtsrb import IMAGES, encoded, write_folder, write_zip
@@ -106,3 +107,9 @@ def test_the_synthetic_set_is_seeded_and_says_what_it_is():
 def test_the_class_means_are_those_of_the_training_set():
     means = class_means(open_training_set(str(SHARED / "gtsrb/train-32x32.zip")))
     assert np.array_equal(means, decode_image(DataFile(CLASS_MEANS.parent, CLASS_MEANS.name)))
+
+
+def test_a_square_input_of_many_channels_stays_channels_last():
+    first = Original(np.arange(4 * 4 * 7, dtype=np.uint8).reshape(4, 4, 7), None)
+    (image,) = built_in_for(first, (7, 4, 4), None, clahe=False)([first])
+    assert np.array_equal(image, first.image)
