@@ -35,10 +35,20 @@ class RebootNeededError(RigError):
     """The board takes no flash, because a DMA of an earlier design may still be at work."""
 
 
+class HangError(DesignError):
+    """A batch got no full answer in time."""
+
+    def __init__(self, cause: str, fix: str, is_first_image: bool = False) -> None:
+        super().__init__(cause, fix)
+        self.is_first_image = is_first_image
+        """It was a batch of one, and the first since the flash."""
+
+
 _ERRORS = {
     "rig": RigError,
     "setup": SetupError,
     "design": DesignError,
+    "hang": HangError,
     "intruder": IntruderError,
     "unsafe": RebootNeededError,
 }
@@ -130,9 +140,12 @@ class AgentLink:
         _log.debug("%s < %s %.500s", self._address, reply.op, reply.fields)
         if reply.op == "error":
             _log.info(
-                "%s: `%s` failed on the board.\n%s", self._address, op, reply.fields["traceback"]
+                "%s: `%s` failed on the board.\n%s",
+                self._address,
+                op,
+                reply.fields.pop("traceback"),
             )
-            raise _ERRORS[reply.fields["blame"]](reply.fields["cause"], reply.fields["fix"])
+            raise _ERRORS[reply.fields.pop("blame")](**reply.fields)
         return reply.fields
 
     def close(self) -> None:

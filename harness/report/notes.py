@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from harness.board.batch_time import TOLERATED_FILL
 from harness.judge.bottlenecks import describe_bottleneck
+from harness.record.rehearsal import RehearsalGap
 from harness.record.result import Result, Retry, ceiling
 from harness.record.run import RunRecord
 from harness.record.text import marked
@@ -36,7 +37,9 @@ def stand_in_notes(record: RunRecord, only_board: str | None = None) -> list[str
     for result in record.results:
         if only_board not in (None, result.board):
             continue
-        if result.fabric_kind == "golden answers":
+        if result.rehearsal_gap:
+            notes.append(f"{result.design}: {_describe_gap(result.rehearsal_gap)}")
+        elif result.fabric_kind == "golden answers":
             notes.append(
                 f"{result.design}: the simulated fabric used the {result.fabric}. Agreement there "
                 "tests packing and transport only."
@@ -59,6 +62,19 @@ def stand_in_notes(record: RunRecord, only_board: str | None = None) -> list[str
         if result.fps_includes_user_code:
             notes.append(f"{result.design}: fps and latency include the code of its Python driver.")
     return list(dict.fromkeys(notes))
+
+
+def _describe_gap(gap: RehearsalGap) -> str:
+    if gap.driver_replaced is None:
+        return (
+            "the rehearsal did not test the hardware. The simulated board has no model of its "
+            "registers, and the driver answered without them."
+        )
+    return (
+        "the rehearsal did not test the hardware or the driver. The simulated board has no model "
+        f"of the registers, and answered in place of the driver, which {gap.driver_replaced}. "
+        "`simulation.on_write` can describe them."
+    )
 
 
 def shows_sustained(result: Result) -> bool:
