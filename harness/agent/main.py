@@ -32,6 +32,8 @@ class Agent:
         self._link = link
         self._lock: BoardLock | None = None
         self._driver: Driver | None = None
+        self._driver_of_the_fpga: Driver | None = None
+        """Its buffers outlive its design, whose DMA may be writing to them until the next flash."""
         self._has_run = False
         self._worker = Worker()
         self._cut_short: type[Exception] | None = None
@@ -80,16 +82,17 @@ class Agent:
         self._bring_to_rest()
         self._restore_clocks()
         dma_mark.require_no_mark()
-        # The old buffers outlive the old design, whose DMA may still be writing to them.
-        earlier, self._driver = self._driver, None
+        self._driver = None
         self._worker.close()  # the old design's code may be stuck in it
         self._worker = Worker()
         folder = uploads.folder_of(key)
         os.chdir(folder)  # some versions of pynq drop a file into the working directory
         own_flashes.watch()
-        overlay = flashing.load_overlay(folder / plan["bitstream"], plan["addresses"])
-        del earlier
-        buffers.start_afresh()
+        overlay = None
+        if plan["bitstream"]:
+            overlay = flashing.load_overlay(folder / plan["bitstream"], plan["addresses"])
+            self._driver_of_the_fpga = None
+            buffers.start_afresh()
         self._clocks_to_restore = {name: plan["clocks_mhz"][name] for name in plan["asked_mhz"]}
         _set_planned_clocks(plan)
         own_flashes.take()
@@ -108,6 +111,8 @@ class Agent:
                 "Let the driver do that work after it has loaded the overlay, and remove `setup`.",
             )
         self._driver, self._has_run = driver, False
+        if plan["bitstream"]:
+            self._driver_of_the_fpga = driver
         # Only now are the clocks read back, since the user's code may have set them.
         clocks = flashing.read_clocks(plan["clocks_mhz"])
         self._traces = flashing.flash_traces(list(clocks))
@@ -207,6 +212,12 @@ def _accept_reload(folder: Path, plan: dict[str, Any]) -> bool:
     loaded = [flash.bitstream for flash in own_flashes.take() if not flash.is_partial]
     if not loaded:
         return False
+    if not plan["bitstream"]:
+        raise AgentError(
+            "design",
+            f"The driver loaded {loaded[-1]}, and the design has `fpga = false`.",
+            "Name that file as the design's `bitstream`, and remove `fpga`.",
+        )
     flashing.require_same_bitstream(loaded[-1], folder / plan["bitstream"])
     _set_planned_clocks(plan)
     return True

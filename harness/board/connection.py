@@ -145,6 +145,8 @@ class BoardConnection:
             )
 
     def require_suitable(self, design: Design) -> None:
+        if design.bitstream is None:
+            return
         problems, part = Problems(), self.part
         check_board(design.bitstream, self.name, part, simulated=self.simulated, problems=problems)
         problems.raise_any(f"Design {design.name}: ")

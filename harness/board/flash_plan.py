@@ -10,6 +10,8 @@ _STEM = "pynq-harness"
 
 
 def files_to_upload(design: Design) -> dict[str, bytes]:
+    if design.bitstream is None:
+        return design.hooks.files
     files = {f"{_STEM}.bit": design.bitstream.content, f"{_STEM}.hwh": design.handoff.content}
     files |= {weights_file(name): content for name, content in design.weights.items()}
     if design.hooks.xclbin:
@@ -25,7 +27,7 @@ def flash_plan(design: Design, clock_mhz: float | None = None) -> dict[str, Any]
         label = f"{register.ip}+{register.offset:#x}"
         id_register = {"label": label, "address": address, "value": register.value}
     return {
-        "bitstream": f"{_STEM}.bit",
+        "bitstream": f"{_STEM}.bit" if design.bitstream else None,
         "addresses": {dma.name: dma.window.base for dma in design.dmas},
         "clocks_mhz": design.handoff.clocks_mhz,
         "asked_mhz": {source[0]: clock_mhz} if source and clock_mhz else {},

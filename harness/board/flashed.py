@@ -55,10 +55,10 @@ class FlashedDesign:
         """The agent starts a transfer for each image, and not one for a batch."""
         self.spoiled = False
         """A run of it failed, so its state is unknown until it is flashed again."""
-        self.fabric = board.read_file(f"{SIMULATOR_FOLDER}/fabric")
-        self.fabric_kind = board.read_file(f"{SIMULATOR_FOLDER}/fabric_kind")
+        self.fabric = self._of_the_fabric("fabric")
+        self.fabric_kind = self._of_the_fabric("fabric_kind")
         """What computes the answers on a simulated board. None on a real one."""
-        cycles = board.read_file(f"{SIMULATOR_FOLDER}/cycles_per_image")
+        cycles = self._of_the_fabric("cycles_per_image")
         self.paced_fps = self.clock_mhz * 1e6 / int(cycles) if cycles and self.clock_mhz else None
         """The true rate of a simulated fabric that has one."""
         self.calibrated = known
@@ -72,9 +72,9 @@ class FlashedDesign:
     @property
     def rehearsal_gap(self) -> RehearsalGap | None:
         """It is read anew each time, since a driver may be replaced at any of its batches."""
-        if self.board.read_file(f"{SIMULATOR_FOLDER}/register_model") != "none":
+        if self._of_the_fabric("register_model") != "none":
             return None
-        reason = self.board.read_file(f"{SIMULATOR_FOLDER}/driver_replaced")
+        reason = self._of_the_fabric("driver_replaced")
         return RehearsalGap(driver_replaced=reason or None)
 
     def infer(
@@ -174,6 +174,12 @@ class FlashedDesign:
         streamed = Streamed(reader.finish(), done["pass_s"])
         self.spoiled = False
         return streamed
+
+    def _of_the_fabric(self, name: str) -> str | None:
+        """What a simulated fabric says of itself. With no FPGA it holds some earlier design."""
+        if not self.design.config.fpga:
+            return None
+        return self.board.read_file(f"{SIMULATOR_FOLDER}/{name}")
 
     def _declared_time(self) -> BatchTime:
         """It serves only to give a very slow design the time for its first image."""

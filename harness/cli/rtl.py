@@ -141,6 +141,9 @@ def estimate(
     as_json: Json = False,
 ) -> None:
     """Have Yosys estimate the resources and the longest logic path. It takes minutes."""
+    from harness.cache import files_key
+    from harness.record.build import Resources
+    from harness.record.estimates import store_estimate
     from harness.xnor.generated import blueprint_of, sources_of
     from harness.xnor.generation import unbuilt_design
     from harness.xnor.paper.figures import paper_figures
@@ -148,8 +151,11 @@ def estimate(
 
     lab, images = _open(boards_file, settings, dataset)
     prepared = unbuilt_design(design, lab.design(design), images)
-    found = yosys.estimate(sources_of(prepared, blueprint_of(prepared)))
+    sources = sources_of(prepared, blueprint_of(prepared))
+    found = yosys.estimate(sources)
     path, usage = found.longest_path, found.usage._asdict()
+    source = f"Yosys {found.yosys}, without the DMA"
+    store_estimate(files_key(sources), Resources(source=source, estimated=True, **usage))
     papers, available = paper_figures()["custom"]["used"], paper_figures()["available"]
     if as_json:
         about = {"design": design, "estimated_by": f"Yosys {found.yosys}"}

@@ -42,8 +42,16 @@ class KindEntry(NamedTuple):
 KINDS = {
     "finn": KindEntry("finn:Finn", ("package", "bitstream", "folding")),
     "axi-dma": KindEntry("axi_dma:AxiDma", ("bitstream", "stream", "style")),
-    "python": KindEntry("python:Python", ("bitstream", "stream", "driver"), required=("driver",)),
+    "python": KindEntry(
+        "python:Python",
+        ("bitstream", "stream", "driver", "fpga", "network_file"),
+        required=("driver",),
+    ),
 }
+_KEYS_OF_HARDWARE = (
+    *("bitstream", "sha256", "max_age", "id_register", "setup", "clock_mhz"),
+    *("reports", "cycles_per_image", "simulation"),
+)
 
 Style = Literal["paper", "fast"]
 
@@ -138,6 +146,10 @@ class DesignConfig(Table):
     bitstream: LabPath | None = None
     stream: StreamConfig = StreamConfig()
     driver: LabHook | None = None
+    fpga: bool = True
+    """If it is false, nothing is flashed, and the driver computes on the board's processor."""
+    network_file: Annotated[str, StringConstraints(pattern=r"^[\w-]+\.npz$")] | None = None
+    """The name under which the driver finds a binary `model` beside itself, as numpy arrays."""
     setup: LabHook | None = None
     files: tuple[LabPath, ...] = ()
     timeout_s: PositiveFloat = 10
@@ -185,6 +197,9 @@ class DesignConfig(Table):
         for key in own.required:
             if getattr(self, key) is None:
                 raise ValueError(f'is of the kind "{self.kind}", which needs a `{key}`')
+        for key in () if self.fpga else _KEYS_OF_HARDWARE:
+            if key in self.model_fields_set:
+                raise ValueError(f"has `fpga = false`, and so takes no `{key}`")
         if "package" in own.keys and self.bitstream and not self.package:
             raise ValueError("has a `bitstream`, which needs the `package` that it is one of")
         if self.model is None and self.golden is None:

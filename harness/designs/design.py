@@ -30,7 +30,8 @@ class Design:
     kind: Kind[Any]
     golden: HostSide
     comparison: Comparison
-    bitstream: Bitstream
+    bitstream: Bitstream | None
+    """None for a design with `fpga = false`, whose `handoff` is empty."""
     handoff: Handoff
     hooks: HookFiles
     interface: DmaInterface | None
@@ -88,6 +89,11 @@ class Design:
     def check_settings(self, settings: Settings) -> None:
         if settings.clock_mhz is None:
             return
+        if not self.config.fpga:
+            raise UsageError(
+                f"Design {self.name} has `fpga = false`, and so no clock to set.",
+                "Leave `clock_mhz` out for this design.",
+            )
         nets, ips = self.handoff.clock_nets, self.handoff.ips.values()
         apart = [ip.name for ip in ips if ip.clock and ip.clock not in nets]
         if apart or self.clock_source is None:
@@ -107,12 +113,13 @@ class Design:
         return self.input.pack(arranged)
 
     def build_record(self) -> Build:
-        named = self.kind.build_path is not None
-        contents = {"hwh": self.handoff.content, **self.hooks.files}
+        bitstream = self.bitstream
+        named = bitstream if self.kind.build_path else None
+        contents = ({"hwh": self.handoff.content} if bitstream else {}) | self.hooks.files
         contents |= {f"weights {name}": content for name, content in self.weights.items()}
         if self.hooks.xclbin:
             contents["xclbin"] = self.hooks.xclbin
-        hashes = {"bitstream": self.bitstream.sha256}
+        hashes = {"bitstream": bitstream.sha256} if bitstream else {}
         hashes |= {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
         if self.golden.model:
             hashes["model"] = self.golden.model.sha256
@@ -124,10 +131,11 @@ class Design:
         hashes |= self.golden.sample_hashes
         return Build(
             kind=self.config.kind,
-            bitstream=self.bitstream.label if named else None,
-            stand_in=self.bitstream.is_stand_in,
-            part=self.bitstream.part,
-            built=self.bitstream.built if named else None,
+            bitstream=named.label if named else None,
+            uses_fpga=self.config.fpga,
+            stand_in=bitstream is not None and bitstream.is_stand_in,
+            part=bitstream.part if bitstream else None,
+            built=named.built if named else None,
             hashes=hashes,
             reports=self.reports,
         )

@@ -83,6 +83,10 @@ class Handoff:
         return self.ips.get(name) or namesakes[0]
 
 
+NO_HARDWARE = Handoff("a design with no FPGA", b"", "", {}, {}, {}, {})
+"""It has no clock and no IP."""
+
+
 def parse_handoff(label: str, content: bytes) -> Handoff:
     refuse_lfs_pointer(content, label)
     fix = "Copy the .hwh again from the build's hw_handoff folder."

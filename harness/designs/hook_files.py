@@ -2,8 +2,8 @@
 
 import ast
 import os
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
 
 from harness.config.design import DesignConfig
 from harness.config.values import Hook
@@ -20,6 +20,11 @@ class HookFiles:
     driver: tuple[str, str] | None
     xclbin: bytes | None
     """The one beside the bitstream of a design with a `driver`. pynq loads it with the .bit."""
+
+    def with_file_beside_driver(self, name: str, content: bytes) -> "HookFiles":
+        assert self.driver is not None
+        path = PurePosixPath(self.driver[0]).with_name(name)
+        return replace(self, files=self.files | {str(path): content})
 
 
 def read_hook_files(config: DesignConfig) -> HookFiles:

@@ -1,10 +1,12 @@
 """From a design's table to a `Design`, or to a list of all that is wrong with it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from harness.cache import files_key
 from harness.config.design import DesignConfig
 from harness.data.dataset import Dataset
 from harness.data.layout import arrange, image_shape_of
@@ -13,18 +15,20 @@ from harness.designs.bitstream import Bitstream, parse_bitstream
 from harness.designs.build import BuildFiles, check_build
 from harness.designs.comparison import declared_comparison
 from harness.designs.design import Design
-from harness.designs.handoff import Handoff, parse_handoff
+from harness.designs.handoff import NO_HARDWARE, Handoff, parse_handoff
 from harness.designs.hook_files import read_hook_files
 from harness.designs.host_side import HostSide, open_host_side
 from harness.designs.kinds import kind_of
 from harness.designs.kinds.base import DmaInterface, Formats, Kind
+from harness.designs.network_file import network_file
 from harness.designs.packing import DataType, StreamFormat
 from harness.designs.reports import check_part, read_reports
 from harness.errors import Problems, UsageError
 from harness.record.build import BuildReports
+from harness.record.estimates import resources_of
 from harness.timing import Timing
 from harness.xnor.binary import BinaryNetwork, folded_timing
-from harness.xnor.generated import blueprint_of, pipeline_of, read_rtl
+from harness.xnor.generated import blueprint_of, pipeline_of, read_rtl, sources_of
 
 
 def prepare_design(
@@ -53,7 +57,9 @@ def prepare_design(
     with problems.gathering():
         # One thread, because the answers are computed while a board is being timed.
         golden = open_host_side(kind, dataset, threads=1)
-    if golden and not kind.build_path:
+    if not config.fpga:
+        build = BuildFiles(None, NO_HARDWARE)
+    elif golden and not kind.build_path:
         build = _stand_in(name, kind, golden)
 
     if build.bitstream:
@@ -75,15 +81,27 @@ def prepare_design(
     if golden and formats and not problems:
         with problems.gathering():
             timing = timing or _generated_timing(kind, golden, formats)
+            if config.network_file:
+                content = network_file(golden, formats.input)
+                hooks = hooks.with_file_beside_driver(config.network_file, content)
     problems.raise_any(f"Design {name}: ")
-    assert golden and reports and formats and build.bitstream and build.handoff
+    assert golden and reports and formats and build.handoff
     design = Design(
         name, config, kind, golden, comparison, build.bitstream, build.handoff, hooks, interface,
         *formats, reports, timing, rtl,
     )  # fmt: skip
-    if config.style:
-        blueprint_of(design)  # a simulated board must not run what could not be generated
-    return design
+    return _tied_to_its_verilog(design) if config.style else design
+
+
+def _tied_to_its_verilog(design: Design) -> Design:
+    """It gets the hash of its Verilog, and the resources that were estimated for that."""
+    blueprint = blueprint_of(design)  # a simulated board must not run what could not be generated
+    # Without its `rtl` folder, nothing says which Verilog a bitstream was built from.
+    if not design.rtl and (design.kind.build_path or design.config.rtl):
+        return design
+    sha256 = files_key(sources_of(design, blueprint))
+    reports = design.reports.model_copy(update={"rtl_sha256": sha256})
+    return replace(design, reports=reports.model_copy(update={"resources": resources_of(reports)}))
 
 
 def _stream_shapes(config: DesignConfig, golden: HostSide) -> tuple[tuple[int, ...], tuple[int]]:

@@ -16,6 +16,8 @@ def explain_fps(design: Design, result: Result, limit: float) -> str:
             f"Its speed is uneven: the windows ran at {listed} fps. Look for throttling, stalls "
             "that depend on the data, or other users of the DDR."
         )
+    if not result.uses_fpga:
+        return "It uses no FPGA. Look at the driver's code, and at what else runs on the board."
     fps, clock, built_for = (
         result.fps,
         result.clock_mhz,

@@ -12,6 +12,6 @@ def unchanged_since(history: Path, before: str, design: str, sha256: str) -> str
         with suppress(OSError, ValueError):  # a damaged run must not stop tonight's
             record = RunFolder(path).read()
             if build := record.designs.get(design):
-                is_same = build.hashes["bitstream"] == sha256
+                is_same = build.hashes.get("bitstream") == sha256
                 return (build.unchanged_since or record.id) if is_same else None
     return None

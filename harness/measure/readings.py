@@ -84,6 +84,7 @@ def work_out(
         **asked._asdict(),
         hashes=design.build_record().hashes,
         simulated=board.simulated,
+        uses_fpga=design.config.fpga,
         fabric_kind=accelerator.fabric_kind,
         built_for_mhz=design.clock_mhz(design.handoff.clocks_mhz),
         fabric=accelerator.fabric,

@@ -82,14 +82,18 @@ class BuildReports(Part):
     resources: Resources | None = None
     power: EstimatedPower | None = None
     slack: Slack | None = None
+    rtl_sha256: str | None = None
+    """Of the design's generated Verilog. An estimate of its resources is found by this."""
 
 
 class Build(Part):
     kind: str
     bitstream: str | None
     """None for the stand-in of a design that names none."""
+    uses_fpga: bool = True
+    """Else it has no bitstream, not even a stand-in, and no part."""
     stand_in: bool
-    part: str
+    part: str | None
     built: datetime | None
     hashes: dict[str, str]
     """SHA-256 of the bitstream, the .hwh, the model, and each hook and weight file."""

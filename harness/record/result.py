@@ -143,6 +143,8 @@ class Readings(FrozenPart):
     hashes: dict[str, str] = {}
     """Of the files that this board was flashed with and held to."""
     simulated: bool
+    uses_fpga: bool = True
+    """Else the board's processor computed the answers, and there is no clock."""
     fabric: str | None = None
     fabric_kind: str | None = None
     """What computed the answers on a simulated board, in words and as a kind."""

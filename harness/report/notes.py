@@ -49,6 +49,8 @@ def stand_in_notes(record: RunRecord, only_board: str | None = None) -> list[str
                 f"{result.design}: the answers came from its {result.fabric}. Timing and power "
                 "there are not judged."
             )
+        elif not result.uses_fpga:
+            notes.append(f"{result.design}: {describe_processor(simulated=result.simulated)}")
         elif not result.has_a_pace:
             notes.append(
                 f"{result.design}: no cycle count paces the simulated fabric, so its "
@@ -59,9 +61,15 @@ def stand_in_notes(record: RunRecord, only_board: str | None = None) -> list[str
                 f"OVERCLOCKED: {result.place} ran at {result.clock_mhz:.5g} MHz, and was built for "
                 f"{result.built_for_mhz:.5g}."
             )
-        if result.fps_includes_user_code:
+        if result.fps_includes_user_code and result.uses_fpga:
             notes.append(f"{result.design}: fps and latency include the code of its Python driver.")
     return list(dict.fromkeys(notes))
+
+
+def describe_processor(*, simulated: bool) -> str:
+    if simulated:
+        return "it uses no FPGA. A simulated processor's speed is a guess from this host's."
+    return "it ran on the board's processor. The watts include whatever the FPGA held before."
 
 
 def _describe_gap(gap: RehearsalGap) -> str:

@@ -71,6 +71,8 @@ def _power_lines(record: RunRecord) -> Iterator[str]:
 
 
 def describe_build(name: str, build: Build) -> str:
+    if not build.uses_fpga:
+        return f"{name}: no bitstream. It runs on the board's processor."
     facts = [f"{'stand-in ' if build.stand_in else ''}bitstream {build.hashes['bitstream'][:12]}"]
     facts += [f"built {build.built:%Y-%m-%d %H:%M}"] if build.built else []
     facts += [f"unchanged since run {build.unchanged_since}"] if build.unchanged_since else []

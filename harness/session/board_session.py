@@ -91,9 +91,9 @@ class BoardSession:
         if earlier and is_same and earlier.board is board and not earlier.spoiled:
             return earlier
         board.require_suitable(design)
-        self.show(Progress("flashing"))
+        self.show(Progress("flashing" if design.config.fpga else "loading the driver"))
         self.forget_flash()
-        if simulator := self.lease.simulator:
+        if design.config.fpga and (simulator := self.lease.simulator):
             config = self.lab.config.board(self.name)
             require_simulable(design, [config])
             simulator.teach(

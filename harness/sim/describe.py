@@ -23,6 +23,8 @@ KnownAnswers = Callable[[], tuple[NDArray[Any], Answers]]
 
 
 def require_simulable(design: Design, boards: Iterable[BoardConfig] = ()) -> None:
+    if not design.config.fpga:
+        return
     simulation = design.config.simulation
     for hook in filter(None, (simulation.compute, simulation.on_write)):
         UserFunction(hook)
@@ -32,6 +34,7 @@ def require_simulable(design: Design, boards: Iterable[BoardConfig] = ()) -> Non
 
 
 def describe(design: Design, known: KnownAnswers, board: BoardConfig | None = None) -> FabricSpec:
+    assert design.bitstream is not None, "a design with no FPGA needs nothing of the fabric"
     interface = None if design.config.simulation.on_write else design.interface
     formats = design.kind.dma_formats(interface, design.formats)
     source, factor = design.clock_source or ("fclk0", 1.0)

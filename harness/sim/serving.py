@@ -51,7 +51,8 @@ def served_board(
             try:
                 design = prepare_design(design_name, lab.design(design_name), dataset)
                 require_simulable(design)
-                board.teach(describe(design, partial(_known_answers, design, dataset), config))
+                if design.config.fpga:
+                    board.teach(describe(design, partial(_known_answers, design, dataset), config))
                 taught.append(design_name)
             except UsageError as error:
                 on_left_out(design_name, error)

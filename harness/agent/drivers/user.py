@@ -37,7 +37,7 @@ class UserDriver:
             with blaming_user(self._label, folder):
                 return driver_class(overlay)
 
-        if read_text(f"{SIMULATOR_FOLDER}/register_model") == "none":
+        if overlay is not None and read_text(f"{SIMULATOR_FOLDER}/register_model") == "none":
             rehearsal = importlib.import_module("simulated_board.rehearsal")
             self._driver = rehearsal.RehearsedDriver(make_driver, spec["output_type"])
         else:
