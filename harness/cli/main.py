@@ -17,6 +17,7 @@ from harness.cli.fold import fold
 from harness.cli.history import accept, compare, history
 from harness.cli.init import init
 from harness.cli.limits import limits
+from harness.cli.plot import plot
 from harness.cli.report import paper, report, table
 from harness.cli.reserve import reserve
 from harness.cli.rtl import rtl
@@ -55,7 +56,7 @@ def _common(
 
 
 _FOR_THE_LAB = (init, doctor, fetch, sim, reserve)
-_FOR_STORED_RUNS = (report, history, compare, accept, table, limits, paper)
+_FOR_STORED_RUNS = (report, history, compare, accept, table, plot, limits, paper)
 _FOR_NETWORKS = (evaluate, classify, train, fold)
 for command in (*_FOR_THE_LAB, *_FOR_STORED_RUNS, *_FOR_NETWORKS):
     app.command()(command)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from harness.cli.options import DEFAULT_BOARDS_FILE, BoardsFile, Json, ResultsDir, Run
-from harness.cli.stored import console, run_folders, warn_of
+from harness.cli.stored import SpeedUpOver, console, run_folders, warn_of
 from harness.hidden import masked
 
 
@@ -32,26 +32,40 @@ def table(
     form: Annotated[
         Literal["markdown", "latex", "csv"], typer.Option("--format", case_sensitive=False)
     ] = "markdown",
+    names: Annotated[
+        str | None,
+        typer.Option(
+            "--columns",
+            metavar="A,B,...",
+            help='Such as design,fps,lut, or "all". Default: those that fit a page.',
+        ),
+    ] = None,
+    speed_up_over: SpeedUpOver = None,
     results_dir: ResultsDir = None,
     boards_file: BoardsFile = DEFAULT_BOARDS_FILE,
     as_json: Json = False,
 ) -> None:
     """Print mean, deviation and count over runs, as a table for your own paper."""
     from harness.record.folder import csv_text, open_run
-    from harness.report.pooled import as_table, pool
+    from harness.report import pooled, pooled_table
+    from harness.report.points import baseline_of, points_of
 
     folders = run_folders(boards_file, results_dir)
-    left_out = list[str]()
-    rows = pool((open_run(name, *folders)[1] for name in runs), left_out)
-    warn_of(left_out)
-    if as_json:
-        typer.echo(json.dumps({"rows": rows}))
-    elif form == "csv":
-        typer.echo(csv_text(list(rows[0]), (list(row.values()) for row in rows)), nl=False)
-    else:
-        typer.echo(
-            as_table(rows).latex() if form == "latex" else as_table(rows).markdown(), nl=False
-        )
+    points = points_of(open_run(name, *folders) for name in runs)
+    warn_of(pooled.left_out(points))
+    rows = pooled.pool(points, baseline_of(points, speed_up_over))
+    columns = None if names is None else pooled_table.columns_named(rows, names)
+    if as_json or form == "csv":
+        rows = pooled_table.only(rows, columns) if columns else rows
+        text = csv_text(list(rows[0]), (list(row.values()) for row in rows))
+        typer.echo(json.dumps({"rows": rows}) if as_json else text, nl=as_json)
+        return
+    if columns is None:
+        columns, too_wide = pooled_table.columns_for_a_page(rows)
+        if too_wide:
+            warn_of([f"{', '.join(too_wide)}, to fit a page. --columns chooses others"])
+    shown = pooled_table.as_table(rows, columns)
+    typer.echo(shown.latex() if form == "latex" else shown.markdown(), nl=False)
 
 
 def paper(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,6 +11,11 @@ from harness.record.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+SpeedUpOver = Annotated[
+    str | None,
+    typer.Option(metavar="DESIGN", help="The speed-up's base. Default: the design with no FPGA."),
+]
 
 
 def run_folders(boards_file: Path, results_dir: Path | None) -> list[Path]:

@@ -51,6 +51,7 @@ def create_lab(folder: Path, package: Path | None, model: Path | None) -> list[P
         raise UsageError("--model belongs to a deploy folder.", "Name that with --package.")
     else:
         shipped = [SHIPPED / "boards.toml", *filter(Path.is_file, SHIPPED.glob("fixtures/**/*"))]
+        shipped = [path for path in shipped if path.suffix != ".pyc"]  # pip compiles the driver
         files |= {path.relative_to(SHIPPED): path.read_bytes() for path in shipped}
     for optional, theirs in {
         ".gitignore": [],

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.judge.figures import Figure, figures_of, qualified
+from harness.record.build import BuildReports
 from harness.record.folder import RunFolder, stored_runs
 from harness.record.result import Result, Settings
 from harness.record.run import RunRecord
@@ -51,6 +52,17 @@ class Lineage:
         return replace(other, **{name: getattr(self, name) for name in edited}) == self
 
 
+class Setup(NamedTuple):
+    """What a design ran at, as numbers. All but the settings are None if it gave no result."""
+
+    settings: Settings
+    clock_mhz: float | None = None
+    batch: int | None = None
+    overclocked: bool | None = None
+    paced_fps: float | None = None
+    reports: BuildReports | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class HistoryEntry:
     run: str
@@ -63,6 +75,7 @@ class HistoryEntry:
     facts: dict[str, str]
     """All that could explain a change: hashes, versions, labels and the clock."""
     images: int | None = None
+    setup: Setup | None = None
 
     def compares_with(self, other: "HistoryEntry", figure: Figure) -> bool:
         """Speed and energy do not depend on labels, so a corrected dataset keeps their history."""
@@ -106,12 +119,15 @@ def entries_of(record: RunRecord) -> Iterator[HistoryEntry]:
         elif target and target.design and record.red_tests(target):
             settings = record.settings.get(target.name, Settings())
             lineage = lineage_of(record, target, record.is_simulated(target.board), settings)
-            yield _entry(record, lineage, None)
+            yield _entry(record, lineage, None, Setup(settings))
 
 
 def entry_of(record: RunRecord, result: Result) -> HistoryEntry:
     lineage = lineage_of(record, result.target, result.simulated, result.settings, result.seconds)
-    return _entry(record, lineage, result)
+    build = record.designs.get(result.design)
+    speed = result.clock_mhz, result.batch, result.is_overclocked, result.paced_fps
+    setup = Setup(result.settings, *speed, build.reports if build else None)
+    return _entry(record, lineage, result, setup)
 
 
 def lineage_of(
@@ -127,12 +143,16 @@ def lineage_of(
     return Lineage(*where, data.partial, data.sha256, length_s, str(settings))
 
 
-def _entry(record: RunRecord, lineage: Lineage, result: Result | None) -> HistoryEntry:
+def _entry(
+    record: RunRecord, lineage: Lineage, result: Result | None, setup: Setup
+) -> HistoryEntry:
     assert record.dataset is not None
     passed = result is not None and record.has_passed(result)
     figures, facts = figure_values(result) if result else {}, _facts(record, lineage, result)
     name, images = record.dataset.name, record.dataset.images
-    return HistoryEntry(record.id, record.started, lineage, name, passed, figures, facts, images)
+    return HistoryEntry(
+        record.id, record.started, lineage, name, passed, figures, facts, images, setup
+    )
 
 
 def figure_values(result: Result) -> dict[str, float]:

@@ -1,126 +1,97 @@
-"""`harness table`: mean, deviation and count over runs, for the user's own paper."""
+"""`harness table`: mean, deviation and count over repeats, as rows of plain values."""
 
-import hashlib
 import statistics
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from harness.errors import UsageError
-from harness.history.entries import FPS_INCLUDES, FPS_IS, HistoryEntry, entry_of
-from harness.judge.figures import COLUMNS, Figure, figures_of, qualified
-from harness.record.run import RunRecord
-from harness.report.tables import TextTable
+from harness.history.entries import FPS_INCLUDES, FPS_IS
+from harness.judge.figures import COLUMNS, Figure, figures_of
+from harness.report.points import Baseline, Point
 
-_RESOURCES = {"lut": "LUT", "ff": "FF", "bram_tiles": "BRAM", "dsp": "DSP"}
+RESOURCES = {"lut": "LUT", "ff": "FF", "bram_tiles": "BRAM", "dsp": "DSP"}
+STATISTICS = ("mean", "deviation", "count")
+SPEED_UP, SPEED_UP_OVER, SPEED_UP_IS = "speed-up", "speed-up over", "speed-up is"
+
+Row = dict[str, Any]
+
+_BOUNDS = {
+    (True, False): "a lower bound",
+    (False, True): "an upper bound",
+    (True, True): "a ratio of lower bounds",
+}
 
 
-def pool(records: Iterable[RunRecord], left_out: list[str]) -> list[dict[str, Any]]:
-    """A row for each build, board, dataset and power source. Simulated runs keep their own rows."""
-    groups = defaultdict[tuple[object, ...], list[HistoryEntry]](list)
-    rows: dict[tuple[object, ...], dict[str, Any]] = {}
-    seen, figures = set[str](), {f.key: f for f in COLUMNS if f.domain != "count"}
-    for record in records:
-        results = [] if record.id in seen else record.results  # results/* names `latest` as well
-        seen.add(record.id)
-        for result in results:
-            if not result.agrees:
-                left_out.append(f"{result.target} in {record.id} has mismatches")
-                continue
-            entry, build = entry_of(record, result), record.designs.get(result.design)
-            used = build and build.reports.resources
-            build_hash = hashlib.sha256(
-                repr(sorted(record.hashes_of(result.design, result).items())).encode()
-            )
-            figures |= {f.key: f for f in figures_of(result) if f.key in result.metrics}
-            points = {source: power.point for source, power in result.power.items()}
-            for source, point in points.items() or [("", "")]:
-                same = (replace(entry.lineage, series=""), source, point)
-                speed = (result.clock_mhz, result.paced_fps, result.fps_is_lower_bound)
-                key = (*same, build_hash.digest(), *speed)
-                groups[key].append(entry)
-                rows[key] = {
-                    "design": result.design,
-                    "board": result.board,
-                    "measured on": "simulated board" if result.simulated else "hardware",
-                    "data": f"{entry.dataset} ({result.images} images only)"
-                    if entry.lineage.partial
-                    else entry.dataset,
-                    "bitstream": entry.facts.get("bitstream"),
-                    "all files": build_hash.hexdigest()[:8],
-                    "--seconds": record.seconds if entry.lineage.is_brief else None,
-                    "paced fps": result.paced_fps and round(result.paced_fps, 1),
-                    FPS_INCLUDES: entry.facts.get(FPS_INCLUDES),
-                    FPS_IS: entry.facts.get(FPS_IS),
-                    "clock MHz": result.clock_mhz and round(result.clock_mhz, 1),
-                    "batch": result.settings.batch,
-                    "source": source or None,
-                    "measuring point": point or None,
-                    **{title: getattr(used, field, None) for field, title in _RESOURCES.items()},
-                    "resources": used and ("estimated" if used.estimated else "implemented"),
-                }
-    if not rows:
+def left_out(points: Iterable[Point]) -> list[str]:
+    reasons = []
+    for point in (point for point in points if not point.agrees):
+        for folder, result, _ in point.repeats:
+            reasons.append(f"{result.target} in {folder.path.resolve().name} has mismatches")
+        if not point.repeats:
+            reasons.append(f"{point.lineage.place} has no result")
+    return reasons
+
+
+def pool(points: Sequence[Point], baseline: Baseline | None) -> list[Row]:
+    """A row for each point without mismatches, and for each of its power sources."""
+    sound = [point for point in points if point.agrees]
+    if not sound:
         raise UsageError(
             "None of these runs has a measurement without mismatches.", "Name other runs."
         )
+    figures = {figure.key: figure for figure in COLUMNS if figure.domain != "count"}
+    for result in (result for point in sound for result in point.results):
+        figures |= {f.key: f for f in figures_of(result) if f.key in result.metrics}
     return [
-        rows[key] | _statistics(entries, rows[key]["source"], figures.values())
-        for key, entries in groups.items()
+        _conditions(point, source)
+        | _statistics(point, source, figures.values())
+        | (_speed_up(point, baseline) if baseline else {})
+        for point in sound
+        for source in point.sources or [""]
     ]
 
 
-def _statistics(
-    entries: list[HistoryEntry], source: str | None, figures: Iterable[Figure]
-) -> dict[str, Any]:
-    columns: dict[str, Any] = {
-        "runs": len(entries),
-        "failed runs": sum(not n.passed for n in entries),
+def _conditions(point: Point, source: str) -> Row:
+    lineage, result, used = point.lineage, point.results[0], point.resources
+    return {
+        "design": lineage.design,
+        "board": lineage.board,
+        "measured on": "simulated board" if lineage.simulated else "hardware",
+        "data": point.dataset,
+        "bitstream": point.hashes.get("bitstream", "")[:12] or None,
+        "all files": point.build,
+        "--seconds": lineage.length_s if lineage.is_brief else None,
+        "paced fps": result.paced_fps and round(result.paced_fps, 1),
+        FPS_INCLUDES: "the Python driver's code" if result.fps_includes_user_code else None,
+        FPS_IS: "a lower bound" if point.fps_is_lower_bound else None,
+        "uses FPGA": result.uses_fpga,
+        "clock MHz": result.clock_mhz and round(result.clock_mhz, 1),
+        "overclocked": point.is_overclocked,
+        "batch": point.settings.batch,
+        "source": source or None,
+        "measuring point": point.sources.get(source),
+        **{title: getattr(used, field, None) for field, title in RESOURCES.items()},
+        "resources": used and ("estimated" if used.estimated else "implemented"),
+        "runs": len(point.repeats),
+        "failed runs": sum(not repeat.passed for repeat in point.repeats),
     }
+
+
+def _statistics(point: Point, source: str, figures: Iterable[Figure]) -> Row:
+    columns: Row = {}
     for figure in figures:
-        name = qualified(figure.key, source or "") if figure.is_per_source else figure.key
         title, factor = figure.column or figure.key, 1
         if figure.domain == "fraction":
             title, factor = f"{title} %", 100
-        values = [factor * entry.figures[name] for entry in entries if name in entry.figures]
+        values = [factor * value for value in point.values(figure, source)]
         columns[f"{title} mean"] = statistics.fmean(values) if values else None
         columns[f"{title} deviation"] = statistics.stdev(values) if values[1:] else None
         columns[f"{title} count"] = len(values)
     return columns
 
 
-def _decimals(title: str, value: float) -> int:
-    """As many as the figure's own form has, or else enough for five digits."""
-    forms = (figure.form for figure in COLUMNS if title.startswith(str(figure.column)))
-    form = next(forms, "g")
-    return len(f"{value:#.5g}".partition(".")[2]) if form.endswith("g") else int(form[-2])
-
-
-def as_table(rows: list[dict[str, Any]]) -> TextTable:
-    """With each mean beside its deviation, and without the columns that say nothing."""
-    shown = []
-    for row in rows:
-        cells = {
-            key: value
-            for key, value in row.items()
-            if not key.endswith((" mean", " deviation", " count"))
-        }
-        cells["failed runs"] = row["failed runs"] or None
-        for title in (key.removesuffix(" mean") for key in row if key.endswith(" mean")):
-            mean, deviation, count = (
-                row[f"{title} {part}"] for part in ("mean", "deviation", "count")
-            )
-            digits = _decimals(title, mean or 0)
-            cells[title] = None if mean is None else f"{mean:.{digits}f}"
-            if deviation is not None:
-                cells[title] += f" ± {deviation:.{digits}f}"
-            if 0 < count < row["runs"]:
-                cells[title] += f" (of {count})"
-        shown.append(cells)
-    header = [key for key in shown[0] if any(cells[key] is not None for cells in shown)]
-
-    def text(value: object) -> str:
-        return "-" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
-
-    notes = ["Each figure is the mean ± the sample standard deviation over the runs."]
-    return TextTable(header, [[text(cells[key]) for key in header] for cells in shown], notes=notes)
+def _speed_up(point: Point, baseline: Baseline) -> Row:
+    base, bound = baseline.beside(point), None
+    if base and base is not point:
+        bound = _BOUNDS.get((point.fps_is_lower_bound, base.fps_is_lower_bound))
+    return {SPEED_UP: baseline.speed_up(point), SPEED_UP_OVER: baseline.design, SPEED_UP_IS: bound}

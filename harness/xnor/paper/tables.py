@@ -7,17 +7,17 @@ import numpy as np
 
 from harness.history.entries import entry_of
 from harness.record.build import BuildReports
+from harness.record.estimates import resources_of
 from harness.record.result import Result
 from harness.record.run import RunRecord
 from harness.report.tables import TextTable
 from harness.xnor.network.cycles import layer_cycles
 from harness.xnor.network.layers import Layer
-from harness.xnor.paper.figures import paper_figures
+from harness.xnor.paper.figures import CLOCK_MHZ, EXPERIMENTS, paper_figures
 
-_CLOCK_HZ = 100e6
+_CLOCK_HZ = CLOCK_MHZ * 1e6
 _GTSRB = ("GTSRB test set", 12_630)
 _RESOURCES = {"lut": "LUT", "lutram": "LUTRAM", "ff": "FF", "bram_tiles": "BRAM", "dsp": "DSP"}
-_EXPERIMENTS = ("finn-e1", "finn-e2", "finn-e3", "finn-e4")
 _NETWORK_F = [
     Layer((side, side, channels), np.ones((filters, kernel, kernel, channels), np.int8))
     for side, channels, filters, kernel in (
@@ -52,9 +52,11 @@ def paper_tables(records: Iterable[RunRecord]) -> list[TextTable]:
             build = record.designs.get(result.design)
             entry = entry_of(record, result)
             marks = {"a brief run": entry.lineage.is_brief, "did not pass": not entry.passed}
+            marks[f"batches of {result.settings.batch}"] = bool(result.settings.batch)
+            marks["overclocked"] = result.is_overclocked
             caveats = [mark for mark, applies in marks.items() if applies]
             ours = _Ours(
-                (not result.simulated, -len(caveats), record.started),
+                (not result.simulated, _is_at_its_clock(result), -len(caveats), record.started),
                 caveats,
                 record.id,
                 result,
@@ -70,6 +72,10 @@ def paper_tables(records: Iterable[RunRecord]) -> list[TextTable]:
     ]
 
 
+def _is_at_its_clock(result: Result) -> bool:
+    return round(result.clock_mhz or CLOCK_MHZ) == CLOCK_MHZ
+
+
 def _runs(*sources: _Ours | None) -> list[str]:
     found = [f"{each.result.design} in {each.run}" for each in sources if each]
     return [
@@ -80,8 +86,7 @@ def _runs(*sources: _Ours | None) -> list[str]:
 def _fps(ours: _Ours | None) -> str:
     if ours is None:
         return "-"
-    clock = ours.result.clock_mhz
-    other_clock = f" at {clock:.4g} MHz" if clock and round(clock) != 100 else ""
+    other_clock = "" if _is_at_its_clock(ours.result) else f" at {ours.result.clock_mhz:.4g} MHz"
     bound = "at least " if ours.result.fps_is_lower_bound else ""
     return ours.marked(f"{bound}{ours.result.fps:,.2f}{other_clock}")
 
@@ -91,7 +96,7 @@ def _chip_watts(ours: _Ours | None) -> str:
 
 
 def _used(ours: _Ours | None, resource: str, *, in_percent: bool) -> str:
-    used = ours.reports.resources if ours else None
+    used = resources_of(ours.reports) if ours else None
     if used is None or (count := getattr(used, resource)) is None:
         return "-"
     text = (
@@ -114,7 +119,11 @@ def _custom(ours: _Ours | None) -> TextTable:
         assert ours
         watts = ours.marked(f"{power.load_w:.2f}, {power.rise_w:.2f} above idle")
         rows.append([f"W at the {power.point}, {source}", "-", watts])
-    notes = ["Resources and watts on chip come from the design's `reports`.", *_runs(ours)]
+    notes = [
+        "Resources and watts on chip come from the design's `reports`, or else the resources from "
+        "`harness rtl estimate`.",
+        *_runs(ours),
+    ]
     return TextTable(("", "the paper's", "ours"), rows, "Table 3: the custom accelerator", notes)
 
 
@@ -123,7 +132,7 @@ def _foldings(speed: dict[str, _Ours]) -> TextTable:
     cycles = [layer_cycles(_NETWORK_F, each["folding"]) for each in experiments]
     bounds = [_CLOCK_HZ / max(layer.busy for layer in each) for each in cycles]
     estimates = [_CLOCK_HZ / max(layer.interval for layer in each) for each in cycles]
-    ours = [speed.get(name) for name in _EXPERIMENTS]
+    ours = [speed.get(name) for name in EXPERIMENTS]
     rows = [
         *(
             [name, *("{}, {}".format(*each["folding"][at]) for each in experiments)]
@@ -161,7 +170,7 @@ def _foldings(speed: dict[str, _Ours]) -> TextTable:
 
 
 def _finn_resources(speed: dict[str, _Ours]) -> TextTable:
-    experiments, ours = paper_figures()["finn"]["experiments"], [speed.get(n) for n in _EXPERIMENTS]
+    experiments, ours = paper_figures()["finn"]["experiments"], [speed.get(n) for n in EXPERIMENTS]
     rows = []
     for key, title in _RESOURCES.items():
         rows.append(

@@ -1,0 +1,263 @@
+"""The charts that compare points: curves against clock and batch, and designs side by side."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from harness.judge.figures import FIGURES, Figure
+from harness.record.result import Result
+from harness.report.charts import Axis, Chart, Dot, Mark, Series, axis_title, stamps_for
+from harness.report.notes import describe_processor
+from harness.report.points import Baseline, Point, Repeat, telling_apart
+from harness.report.result_charts import power_samples
+
+FPS, _ENERGY, _WATTS = FIGURES["fps"], FIGURES["mj_per_image"], FIGURES["load_w"]
+
+
+def _batch_ms(result: Result) -> float | None:
+    return 1e3 * result.batch / result.fps_sustained if result.fps_sustained else None
+
+
+_BATCH_MS = Figure("batch_ms", "time for a batch", "ms", ".2f", _batch_ms, rests_on="time")
+
+
+class _Setting(NamedTuple):
+    name: str
+    axis: Axis
+    of: Callable[[Point], float | None]
+    figures: dict[str, Figure]
+
+
+_SETTINGS = (
+    _Setting(
+        "clock",
+        Axis("Clock (MHz)"),
+        lambda point: point.clock_mhz,
+        {"fps": FPS, "latency": FIGURES["p50_ms"], "power": _WATTS, "energy": _ENERGY},
+    ),
+    # The steady rate and a single image's latency do not depend on the batch, and these two do.
+    _Setting(
+        "batch",
+        Axis("Batch (images)", "doubling"),
+        lambda point: point.settings.batch,
+        {"fps": FIGURES["fps_sustained"], "latency": _BATCH_MS, "power": _WATTS, "energy": _ENERGY},
+    ),
+)
+
+
+class Sample(NamedTuple):
+    """A point, as one of its power sources saw it. The source is "" for any other figure."""
+
+    point: Point
+    source: str = ""
+
+    def dot(self, x: float, figure: Figure) -> Dot:
+        values = self.point.values(figure, self.source)
+        spread = values if values[1:] else _by_window(self.point.repeats[0], figure, self.source)
+        error = statistics.stdev(spread) if spread[1:] else 0
+        return Dot(x, statistics.fmean(values), error, marks=_marks(self.point, figure))
+
+
+def _by_window(repeat: Repeat, figure: Figure, source: str) -> list[float]:
+    result = repeat.result
+    if figure is _ENERGY:
+        return result.power[source].window_mj_per_image
+    if figure is _WATTS:
+        samples = power_samples(repeat.folder, result).get(source, [])
+        parts = ([s.y for s in samples if w.began_s <= s.x <= w.ended_s] for w in result.windows)
+        return [statistics.fmean(part) for part in parts if part]
+    if figure is FIGURES["p50_ms"] or not result.fps:
+        return []  # single images are timed outside the windows
+    # A window has only its steady rate, and the figures of whole batches vary in step with that.
+    return [figure.values(result)[""] * window.fps / result.fps for window in result.windows]
+
+
+def _marks(point: Point, figure: Figure) -> tuple[Mark, ...]:
+    marks: dict[Mark, bool] = {
+        "overclocked": point.is_overclocked,
+        "lower bound": figure is FPS and point.fps_is_lower_bound,
+        "wrong answers": not point.agrees,
+        "did not pass": point.agrees and not all(repeat.passed for repeat in point.repeats),
+    }
+    return tuple(mark for mark, applies in marks.items() if applies)
+
+
+def samples_of(points: Iterable[Point], figure: Figure) -> list[Sample]:
+    return [
+        Sample(point, source)
+        for point in points
+        for source in (point.sources if figure.is_per_source else [""])
+        if point.values(figure, source)
+    ]
+
+
+def _labelled(samples: Sequence[Sample], *left_out: str) -> dict[str, list[Sample]]:
+    """Groups them by all of their conditions but those left out, under the shortest true label."""
+    rows = [_conditions(sample) for sample in samples]
+    plain = [
+        key for key in ("board", "simulated", "clock", "batch", "source") if key not in left_out
+    ]
+    keys = ["design", *telling_apart(rows, ["design", *plain], ("build", "data", "seconds"))]
+    groups = defaultdict[str, list[Sample]](list)
+    for sample, row in zip(samples, rows, strict=True):
+        groups[", ".join(row[key] for key in dict.fromkeys(keys) if row[key])].append(sample)
+    return groups
+
+
+def _conditions(sample: Sample) -> dict[str, str]:
+    point, lineage = sample.point, sample.point.lineage
+    return {
+        "design": lineage.design,
+        "board": lineage.board,
+        "simulated": "simulated" if lineage.simulated else "",
+        "clock": f"{point.clock_mhz:.4g} MHz" if point.clock_mhz else "",
+        "batch": f"batch {point.settings.batch}" if point.settings.batch else "",
+        "source": sample.source,
+        "build": f"build {point.build}",
+        "data": point.dataset,
+        "seconds": f"--seconds {lineage.length_s:g}" if lineage.is_brief else "",
+    }
+
+
+def stamps_of(samples: Iterable[Sample]) -> tuple[str, ...]:
+    return stamps_for(*(sample.point.lineage.simulated for sample in samples))
+
+
+def notes_of(samples: Sequence[Sample], figure: Figure) -> tuple[str, ...]:
+    """What the error bars are, and where the watts were measured."""
+    counts = sorted({len(point.values(figure, source)) for point, source in samples})
+    repeats = [count for count in counts if count > 1]
+    over = []
+    if repeats:
+        over.append(f"{' to '.join(map(str, dict.fromkeys([repeats[0], repeats[-1]])))} repeats")
+    if counts[0] == 1 and figure is not FIGURES["p50_ms"]:
+        over.append("the windows of one run")
+    notes = [f"Error bars: standard deviation over {', or else '.join(over)}."] if over else []
+    for point, source in samples:
+        if source:
+            notes.append(f"{source}: at the {point.sources[source]}.")
+        if point.lineage.simulated and not point.results[0].uses_fpga:
+            notes.append(f"{point.lineage.design}: {describe_processor(simulated=True)}")
+    return tuple(dict.fromkeys(notes))
+
+
+def sweep_charts(points: Sequence[Point]) -> Iterator[Chart]:
+    for setting in _SETTINGS:
+        placed = [point for point in points if setting.of(point)]
+        for name, figure in setting.figures.items():
+            yield from _curves(f"{name}-vs-{setting.name}", placed, setting, figure)
+
+
+def _curves(kind: str, points: list[Point], setting: _Setting, figure: Figure) -> Iterator[Chart]:
+    places = defaultdict[str, set[float | None]](set)
+    for point in points:
+        places[point.lineage.design].add(setting.of(point))
+    points = [point for point in points if len(places[point.lineage.design]) > 1]
+    if not (samples := samples_of(points, figure)):
+        return
+    series = (
+        Series(
+            label, tuple(sorted(each.dot(setting.of(each.point) or 0, figure) for each in group))
+        )
+        for label, group in _labelled(samples, setting.name).items()
+    )
+    yield Chart(
+        kind,
+        f"{axis_title(figure)} against the {setting.name}",
+        "curves",
+        setting.axis,
+        Axis(axis_title(figure), "steady" if figure is _WATTS else "wide"),
+        tuple(series),
+        stamps_of(samples),
+        notes_of(samples, figure),
+        no_result=tuple({setting.of(point) or 0 for point in points if not point.repeats}),
+    )
+
+
+def design_charts(points: Sequence[Point], baseline: Baseline | None) -> Iterator[Chart]:
+    """Each design is shown once for each board and build, at its most presentable point."""
+    groups = _labelled(samples_of(points, FPS), "clock", "batch").values()
+    best = [max((sample.point for sample in group), key=merit) for group in groups]
+    if len({point.lineage.design for point in best}) < 2:
+        return
+    samples = samples_of(best, FPS)
+    yield _bars("fps-by-design", axis_title(FPS), samples, lambda sample: sample.dot(0, FPS))
+    if baseline and (compared := [each for each in samples if baseline.speed_up(each.point)]):
+        title = f"Speed-up over {baseline.design} (times)"
+        yield _bars("speed-up", title, compared, lambda sample: _speed_up(sample, baseline))
+
+    if sized := [sample for sample in samples if sample.point.resources]:
+        estimated = [p.lineage.design for p, _ in sized if p.resources and p.resources.estimated]
+        note = f"The LUTs of {', '.join(dict.fromkeys(estimated))} are estimated."
+        chart = _scatter("fps-vs-luts", "LUTs", sized, _at_its_luts)
+        if estimated:
+            chart = replace(chart, stamps=(*chart.stamps, "estimated"), notes=(*chart.notes, note))
+        yield chart
+    if metered := samples_of(best, _ENERGY):
+        yield _scatter("fps-vs-energy", axis_title(_ENERGY), metered, _at_its_energy)
+
+
+def merit(point: Point) -> tuple[bool, bool, float]:
+    """Right answers come first, then a clock that the design was built for, and then speed."""
+    return (
+        point.agrees,
+        not point.is_overclocked,
+        point.mean(FIGURES["fps_sustained"]) or point.mean(FPS) or 0,
+    )
+
+
+def _speed_up(sample: Sample, baseline: Baseline) -> Dot:
+    dot, base = sample.dot(0, FPS), baseline.beside(sample.point)
+    ratio = baseline.speed_up(sample.point)
+    assert base and ratio
+    bound: tuple[Mark, ...] = ("upper bound",) if base.fps_is_lower_bound else ()
+    marks = () if base is sample.point else (*dot.marks, *bound)
+    return Dot(0, ratio, dot.error * ratio / dot.y, marks=marks)
+
+
+def _at_its_luts(sample: Sample) -> Dot:
+    assert sample.point.resources is not None
+    return sample.dot(sample.point.resources.lut, FPS)
+
+
+def _at_its_energy(sample: Sample) -> Dot:
+    energy = sample.dot(0, _ENERGY)
+    return sample.dot(energy.y, FPS)._replace(x_error=energy.error)
+
+
+def as_bar(dot: Dot, row: int) -> Dot:
+    value = f"{dot.y:,.1f}" if dot.y >= 10 else f"{dot.y:.3g}"
+    return dot._replace(x=row, text=f"{value} ({', '.join(dot.marks)})" if dot.marks else value)
+
+
+def _bars(kind: str, title: str, samples: list[Sample], dot_of: Callable[[Sample], Dot]) -> Chart:
+    rows = {label: group[0] for label, group in _labelled(samples).items()}
+    bars = tuple(as_bar(dot_of(sample), row) for row, sample in enumerate(rows.values()))
+    return Chart(
+        kind,
+        f"{title} of each design",
+        "bars",
+        Axis("", names=tuple(rows)),
+        Axis(title),
+        (Series("", bars),),
+        stamps_of(samples),
+        notes_of(samples, FPS),
+    )
+
+
+def _scatter(
+    kind: str, x_title: str, samples: list[Sample], dot_of: Callable[[Sample], Dot]
+) -> Chart:
+    groups = _labelled(samples, "board")
+    return Chart(
+        kind,
+        f"{axis_title(FPS)} against {x_title}",
+        "dots",
+        Axis(x_title, "wide"),
+        Axis(axis_title(FPS), "wide"),
+        tuple(Series(label, tuple(map(dot_of, group))) for label, group in groups.items()),
+        stamps_of(samples),
+        notes_of(samples, FPS),
+    )
