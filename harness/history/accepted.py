@@ -1,5 +1,6 @@
 """baseline.json: the runs at which a deliberate change was accepted. Users commit it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -47,7 +48,8 @@ def accept(
     lab_folder: Path, record: RunRecord, targets: list[Target], reason: str, *, pin: bool
 ) -> list[HistoryEntry]:
     """From this run on, the baseline of those boards and designs starts anew."""
-    entries = [as_baseline(record, each) for each in record.results if each.target in targets]
+    results = (each for each in record.results if not record.is_probe(each.target))
+    entries = [as_baseline(record, each) for each in results if each.target in targets]
     if not entries:
         raise UsageError(f"The run {record.id} has no such measurement.", "Name another run.")
     accepted = {
@@ -80,8 +82,10 @@ def as_baseline(record: RunRecord, result: Result) -> HistoryEntry:
         why = "has mismatches"
     elif record.status == "interrupted":
         why = "was interrupted"
+    elif record.searches and record.is_unfit_point(result.target):
+        why = "is no confirmed result of its clock search"
     else:
-        return entry_of(record, result)
+        return replace(entry_of(record, result), setup=None)  # baseline.json has no use for it
     raise UsageError(
         f"In the run {record.id}, {result.target} {why}, so it is no baseline.",
         "Name a run that failed against its history at most, or choose with --board and --design.",

@@ -13,7 +13,7 @@ from harness.record.folder import RunFolder
 from harness.record.result import Result
 from harness.record.run import RunRecord
 from harness.record.text import printable
-from harness.report import notes
+from harness.report import notes, sweep
 from harness.report.charts import Chart
 from harness.report.plots import comparing_charts
 from harness.report.points import points_of
@@ -63,6 +63,7 @@ def report_html(folder: RunFolder, record: RunRecord, history: History) -> bytes
         problems=problems_of(record),
         across_boards=notes.across_boards(record),
         notes=[*notes.warnings_of(record), *notes.speed_notes(record)],
+        sweep=sweep,
         columns=COLUMNS,
         paper=paper_figures() if len(class_names) == _GTSRB_CLASSES else None,
     )

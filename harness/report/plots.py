@@ -8,14 +8,16 @@ from harness.record.folder import IMAGE_COLUMNS
 from harness.report import result_charts
 from harness.report.charts import Chart
 from harness.report.point_charts import design_charts, sweep_charts
-from harness.report.points import Point, StoredRun, baseline_of, points_of
+from harness.report.points import PooledPoint, StoredRun, baseline_of, points_of
 from harness.xnor.paper.charts import paper_charts
 
 _COLUMN_WIDTH_IN, _PAGE_WIDTH_IN = 3.4, 7.0
 _CLASSES_IN_A_COLUMN = 16
 
 
-def comparing_charts(points: Sequence[Point], speed_up_over: str | None = None) -> list[Chart]:
+def comparing_charts(
+    points: Sequence[PooledPoint], speed_up_over: str | None = None
+) -> list[Chart]:
     baseline = baseline_of(points, speed_up_over)
     return [*sweep_charts(points), *design_charts(points, baseline), *paper_charts(points)]
 

@@ -10,14 +10,14 @@ from harness.judge.figures import FIGURES, Figure
 from harness.record.result import Result
 from harness.report.charts import Axis, Chart, Dot, Mark, Series, axis_title, stamps_for
 from harness.report.notes import describe_processor
-from harness.report.points import Baseline, Point, Repeat, telling_apart
+from harness.report.points import Baseline, PooledPoint, Repeat, telling_apart
 from harness.report.result_charts import power_samples
 
 FPS, _ENERGY, _WATTS = FIGURES["fps"], FIGURES["mj_per_image"], FIGURES["load_w"]
 
 
 def _batch_ms(result: Result) -> float | None:
-    return 1e3 * result.batch / result.fps_sustained if result.fps_sustained else None
+    return 1e3 * result.batch / result.fps if result.fps else None
 
 
 _BATCH_MS = Figure("batch_ms", "time for a batch", "ms", ".2f", _batch_ms, rests_on="time")
@@ -26,7 +26,7 @@ _BATCH_MS = Figure("batch_ms", "time for a batch", "ms", ".2f", _batch_ms, rests
 class _Setting(NamedTuple):
     name: str
     axis: Axis
-    of: Callable[[Point], float | None]
+    of: Callable[[PooledPoint], float | None]
     figures: dict[str, Figure]
 
 
@@ -37,12 +37,12 @@ _SETTINGS = (
         lambda point: point.clock_mhz,
         {"fps": FPS, "latency": FIGURES["p50_ms"], "power": _WATTS, "energy": _ENERGY},
     ),
-    # The steady rate and a single image's latency do not depend on the batch, and these two do.
+    # A single image's latency does not depend on the batch, so the batch's own time is shown.
     _Setting(
         "batch",
         Axis("Batch (images)", "doubling"),
         lambda point: point.settings.batch,
-        {"fps": FIGURES["fps_sustained"], "latency": _BATCH_MS, "power": _WATTS, "energy": _ENERGY},
+        {"fps": FPS, "latency": _BATCH_MS, "power": _WATTS, "energy": _ENERGY},
     ),
 )
 
@@ -50,7 +50,7 @@ _SETTINGS = (
 class Sample(NamedTuple):
     """A point, as one of its power sources saw it. The source is "" for any other figure."""
 
-    point: Point
+    point: PooledPoint
     source: str = ""
 
     def dot(self, x: float, figure: Figure) -> Dot:
@@ -68,13 +68,13 @@ def _by_window(repeat: Repeat, figure: Figure, source: str) -> list[float]:
         samples = power_samples(repeat.folder, result).get(source, [])
         parts = ([s.y for s in samples if w.began_s <= s.x <= w.ended_s] for w in result.windows)
         return [statistics.fmean(part) for part in parts if part]
-    if figure is FIGURES["p50_ms"] or not result.fps:
-        return []  # single images are timed outside the windows
-    # A window has only its steady rate, and the figures of whole batches vary in step with that.
-    return [figure.values(result)[""] * window.fps / result.fps for window in result.windows]
+    if figure is _BATCH_MS:
+        return [1e3 * result.batch / window.fps for window in result.windows if window.fps]
+    # Single images are timed outside the windows.
+    return [window.fps for window in result.windows] if figure is FPS else []
 
 
-def _marks(point: Point, figure: Figure) -> tuple[Mark, ...]:
+def _marks(point: PooledPoint, figure: Figure) -> tuple[Mark, ...]:
     marks: dict[Mark, bool] = {
         "overclocked": point.is_overclocked,
         "lower bound": figure is FPS and point.fps_is_lower_bound,
@@ -84,7 +84,7 @@ def _marks(point: Point, figure: Figure) -> tuple[Mark, ...]:
     return tuple(mark for mark, applies in marks.items() if applies)
 
 
-def samples_of(points: Iterable[Point], figure: Figure) -> list[Sample]:
+def samples_of(points: Iterable[PooledPoint], figure: Figure) -> list[Sample]:
     return [
         Sample(point, source)
         for point in points
@@ -143,14 +143,16 @@ def notes_of(samples: Sequence[Sample], figure: Figure) -> tuple[str, ...]:
     return tuple(dict.fromkeys(notes))
 
 
-def sweep_charts(points: Sequence[Point]) -> Iterator[Chart]:
+def sweep_charts(points: Sequence[PooledPoint]) -> Iterator[Chart]:
     for setting in _SETTINGS:
         placed = [point for point in points if setting.of(point)]
         for name, figure in setting.figures.items():
             yield from _curves(f"{name}-vs-{setting.name}", placed, setting, figure)
 
 
-def _curves(kind: str, points: list[Point], setting: _Setting, figure: Figure) -> Iterator[Chart]:
+def _curves(
+    kind: str, points: list[PooledPoint], setting: _Setting, figure: Figure
+) -> Iterator[Chart]:
     places = defaultdict[str, set[float | None]](set)
     for point in points:
         places[point.lineage.design].add(setting.of(point))
@@ -176,7 +178,7 @@ def _curves(kind: str, points: list[Point], setting: _Setting, figure: Figure) -
     )
 
 
-def design_charts(points: Sequence[Point], baseline: Baseline | None) -> Iterator[Chart]:
+def design_charts(points: Sequence[PooledPoint], baseline: Baseline | None) -> Iterator[Chart]:
     """Each design is shown once for each board and build, at its most presentable point."""
     groups = _labelled(samples_of(points, FPS), "clock", "batch").values()
     best = [max((sample.point for sample in group), key=merit) for group in groups]
@@ -199,12 +201,12 @@ def design_charts(points: Sequence[Point], baseline: Baseline | None) -> Iterato
         yield _scatter("fps-vs-energy", axis_title(_ENERGY), metered, _at_its_energy)
 
 
-def merit(point: Point) -> tuple[bool, bool, float]:
+def merit(point: PooledPoint) -> tuple[bool, bool, float]:
     """Right answers come first, then a clock that the design was built for, and then speed."""
     return (
         point.agrees,
         not point.is_overclocked,
-        point.mean(FIGURES["fps_sustained"]) or point.mean(FPS) or 0,
+        point.mean(FPS) or 0,
     )
 
 

@@ -27,7 +27,7 @@ class Repeat(NamedTuple):
 
 
 @dataclass
-class Point:
+class PooledPoint:
     lineage: Lineage
     settings: Settings
     dataset: str
@@ -79,9 +79,12 @@ class Point:
         return statistics.fmean(values) if values else None
 
 
-def points_of(runs: Iterable[StoredRun]) -> list[Point]:
-    """Simulated results are never pooled with real ones, nor wrong answers with right ones."""
-    points: dict[tuple[object, ...], Point] = {}
+def points_of(runs: Iterable[StoredRun]) -> list[PooledPoint]:
+    """Simulated results are never pooled with real ones, nor wrong answers with right ones.
+
+    A clock search's probes are left out, since they ran only some of the images.
+    """
+    points: dict[tuple[object, ...], PooledPoint] = {}
     seen = set[str]()
     for folder, record in runs:
         if record.id in seen or not record.dataset:  # results/* names `latest` as well
@@ -89,7 +92,7 @@ def points_of(runs: Iterable[StoredRun]) -> list[Point]:
         seen.add(record.id)
         for target in filter(None, record.tests_by_target()):
             result = record.result_of(target)
-            if not (result or _has_broken_off(record, target)):
+            if record.is_probe(target) or not (result or _has_broken_off(record, target)):
                 continue
             point = _empty_point(record, target, result)
             conditions = result and (
@@ -103,19 +106,22 @@ def points_of(runs: Iterable[StoredRun]) -> list[Point]:
 
 
 def _has_broken_off(record: RunRecord, target: Target) -> bool:
+    if point := record.point_of(target):
+        return point.failure is not None
     return bool(target.design and record.red_tests(target))
 
 
-def _empty_point(record: RunRecord, target: Target, result: Result | None) -> Point:
+def _empty_point(record: RunRecord, target: Target, result: Result | None) -> PooledPoint:
     assert record.dataset and target.design
-    settings = result.settings if result else record.settings.get(target.name, Settings())
+    asked = result or record.point_of(target)
+    settings = asked.settings if asked else record.settings.get(target.name, Settings())
     simulated = result.simulated if result else record.is_simulated(target.board)
     lineage = lineage_of(record, target, simulated, settings, result.seconds if result else None)
     dataset = record.dataset.name
     if record.dataset.partial:
         dataset += f" ({record.dataset.images} images only)"
     hashes, build = record.hashes_of(target.design, result), record.designs.get(target.design)
-    return Point(
+    return PooledPoint(
         replace(lineage, series=""),
         settings,
         dataset,
@@ -129,21 +135,21 @@ class Baseline(NamedTuple):
     """The design that a speed-up is measured against."""
 
     design: str
-    points: list[Point]
+    points: list[PooledPoint]
 
-    def beside(self, point: Point) -> Point | None:
+    def beside(self, point: PooledPoint) -> PooledPoint | None:
         """Its fastest point, on the same board if it ran there. Simulated and real never mix."""
         alike = [each for each in self.points if each.lineage.simulated == point.lineage.simulated]
         own = [each for each in alike if each.lineage.board == point.lineage.board]
         return max(own or alike, key=lambda each: each.mean(FIGURES["fps"]) or 0, default=None)
 
-    def speed_up(self, point: Point) -> float | None:
+    def speed_up(self, point: PooledPoint) -> float | None:
         base, fps = self.beside(point), point.mean(FIGURES["fps"])
         base_fps = base.mean(FIGURES["fps"]) if base else None
         return fps / base_fps if fps and base_fps else None
 
 
-def baseline_of(points: Sequence[Point], design: str | None) -> Baseline | None:
+def baseline_of(points: Sequence[PooledPoint], design: str | None) -> Baseline | None:
     """By default it is the design with no FPGA, if there is just one beside other designs."""
     timed = [point for point in points if point.agrees and point.mean(FIGURES["fps"])]
     designs = list(dict.fromkeys(point.lineage.design for point in timed))

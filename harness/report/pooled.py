@@ -7,7 +7,7 @@ from typing import Any
 from harness.errors import UsageError
 from harness.history.entries import FPS_INCLUDES, FPS_IS
 from harness.judge.figures import COLUMNS, Figure, figures_of
-from harness.report.points import Baseline, Point
+from harness.report.points import Baseline, PooledPoint
 
 RESOURCES = {"lut": "LUT", "ff": "FF", "bram_tiles": "BRAM", "dsp": "DSP"}
 STATISTICS = ("mean", "deviation", "count")
@@ -22,7 +22,7 @@ _BOUNDS = {
 }
 
 
-def left_out(points: Iterable[Point]) -> list[str]:
+def left_out(points: Iterable[PooledPoint]) -> list[str]:
     reasons = []
     for point in (point for point in points if not point.agrees):
         for folder, result, _ in point.repeats:
@@ -32,7 +32,7 @@ def left_out(points: Iterable[Point]) -> list[str]:
     return reasons
 
 
-def pool(points: Sequence[Point], baseline: Baseline | None) -> list[Row]:
+def pool(points: Sequence[PooledPoint], baseline: Baseline | None) -> list[Row]:
     """A row for each point without mismatches, and for each of its power sources."""
     sound = [point for point in points if point.agrees]
     if not sound:
@@ -51,7 +51,7 @@ def pool(points: Sequence[Point], baseline: Baseline | None) -> list[Row]:
     ]
 
 
-def _conditions(point: Point, source: str) -> Row:
+def _conditions(point: PooledPoint, source: str) -> Row:
     lineage, result, used = point.lineage, point.results[0], point.resources
     return {
         "design": lineage.design,
@@ -77,7 +77,7 @@ def _conditions(point: Point, source: str) -> Row:
     }
 
 
-def _statistics(point: Point, source: str, figures: Iterable[Figure]) -> Row:
+def _statistics(point: PooledPoint, source: str, figures: Iterable[Figure]) -> Row:
     columns: Row = {}
     for figure in figures:
         title, factor = figure.column or figure.key, 1
@@ -90,7 +90,7 @@ def _statistics(point: Point, source: str, figures: Iterable[Figure]) -> Row:
     return columns
 
 
-def _speed_up(point: Point, baseline: Baseline) -> Row:
+def _speed_up(point: PooledPoint, baseline: Baseline) -> Row:
     base, bound = baseline.beside(point), None
     if base and base is not point:
         bound = _BOUNDS.get((point.fps_is_lower_bound, base.fps_is_lower_bound))

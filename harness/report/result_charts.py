@@ -72,7 +72,8 @@ def latency_charts(folder: RunFolder, result: Result) -> Iterator[Chart]:
     )
     yield Chart(
         "latency-distribution",
-        f"Latency of {len(times)} single images: p50 {latency.p50:.2f} ms, p90 {latency.p90:.2f} ms",
+        f"Latency of {len(times)} single images: "
+        f"p50 {latency.p50:.2f} ms, p90 {latency.p90:.2f} ms",
         "traces",
         Axis("Latency (ms)"),
         Axis("Images done by then (%)"),

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from harness.report.charts import Axis, Chart, Dot, Series, axis_title
 from harness.report.point_charts import FPS, as_bar, merit, notes_of, samples_of, stamps_of
-from harness.report.points import Point
+from harness.report.points import PooledPoint
 from harness.xnor.paper.figures import CLOCK_MHZ, EXPERIMENTS, paper_figures
 
 
-def paper_charts(points: Sequence[Point]) -> Iterator[Chart]:
+def paper_charts(points: Sequence[PooledPoint]) -> Iterator[Chart]:
     """Only points at the paper's clock count, and simulated ones have a series of their own."""
     comparable = [
         point
