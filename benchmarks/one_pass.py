@@ -39,6 +39,7 @@ def _stock_flow(board: Served, dataset: str, batch: int) -> float:
     began = time.perf_counter()
     images, archive, saved = pillow_loop(dataset), io.BytesIO(), io.BytesIO()
     np.save(saved, images)
+    assert design.bitstream is not None
     files = {
         "top.bit": design.bitstream.content,
         "top.hwh": design.handoff.content,

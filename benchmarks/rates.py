@@ -25,6 +25,7 @@ def _vendors_fps(board: Board, shape: Shape) -> float:
     batch = int(min(_VENDORS_BATCH, most))
     with tempfile.TemporaryDirectory() as folder:
         design = board.flash(DESIGN).design
+        assert design.bitstream is not None
         Path(folder, "top.bit").write_bytes(design.bitstream.content)
         Path(folder, "top.hwh").write_bytes(design.handoff.content)
         source = driver_program(f"{folder}/top.bit", (shape.input_bytes,), shape.outputs, batch)

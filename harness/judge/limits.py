@@ -48,7 +48,7 @@ def why_meaningless(figure: Figure, result: Result) -> str | None:
     if result.fabric_kind == "rtl" and figure.rests_on != "answers":
         return "timing and power do not apply to RTL under Verilator"
     if figure.is_arbitrary_in(result) and not result.uses_fpga:
-        return "a simulated processor's speed is a guess from this host's"
+        return "a simulated processor's speed is a guess from the host's"
     if figure.is_arbitrary_in(result):
         return "the simulated board has no cycle count for this design; set cycles_per_image"
     return None

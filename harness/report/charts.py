@@ -45,8 +45,8 @@ class Chart:
     """Words such as "simulated", which must stay on the picture wherever it is copied."""
     notes: tuple[str, ...] = ()
     bands: tuple[tuple[float, float], ...] = ()
-    no_result: tuple[float, ...] = ()
-    """The places on x at which a design gave no answers."""
+    no_result: tuple[tuple[str, float], ...] = ()
+    """Each design that hung or broke off, with the place on x at which it did."""
     cells: tuple[tuple[int, int, int], ...] = ()
     """Row, column and count, for a matrix."""
 

@@ -23,7 +23,7 @@ from harness.record.text import printable
 from harness.report.charts import Axis, Chart, Dot, Mark
 
 _FONT_PT, _SMALL_PT = 8, 6.5
-_LETTER_IN, _SMALL_LETTER_IN = 0.068, 0.052  # the mean width of DejaVu Sans, with some room
+_LETTER_IN, _SMALL_LETTER_IN = 0.058, 0.051  # the mean width of DejaVu Sans, with some room
 _LINE_IN, _SMALL_LINE_IN = 0.15, 0.115
 _PLOT_HEIGHT_IN, _ROW_IN = 1.65, 0.19
 _LONGEST_LABEL = 56
@@ -111,9 +111,11 @@ def _figure(chart: Chart, width_in: float) -> Figure:
         legend = _draw_bars(axes, chart) if chart.style == "bars" else _draw_plot(axes, chart)
         is_bars = chart.style == "bars"
         labels = axes.yaxis.get_major_formatter().format_ticks(list(axes.get_yticks()))
-        left = _LETTER_IN * 0.92 * max(map(len, labels), default=0) + (0.16 if is_bars else 0.3)
+        lines = [label.split("\n") for label in labels]
+        letters = max((len(line) for label in lines for line in label), default=0)
+        left = _LETTER_IN * letters + (0.16 if is_bars else 0.32)
         margins = _Margins(min(left, width_in / 2), 0.14, 0.08, 0.38)
-        rows = len(chart.x.names) * len(chart.series)
+        rows = len(chart.x.names) * max(len(chart.series), 0.7 * max(map(len, lines), default=1))
         height_in = _ROW_IN * (rows + 1) if is_bars else _PLOT_HEIGHT_IN
         axes.yaxis.set_label_coords((0.16 - margins.left) / _between(margins, width_in), 0.5)
         axes.xaxis.set_label_coords(0.5, -0.22 / height_in)
@@ -184,8 +186,9 @@ def _draw_plot(axes: Axes, chart: Chart) -> _Legend:
         elif chart.style == "traces":
             (handle,) = axes.plot(xs, ys, color=colour, linestyle=dashes, linewidth=0.8)
         else:
-            line = dashes if chart.style == "curves" else "none"
-            (handle,) = axes.plot(xs, ys, color=colour, linestyle=line, marker=marker)
+            (handle,) = axes.plot(xs, ys, color=colour, linestyle=dashes, marker=marker)
+            if chart.style == "dots":  # pale inside, so that one does not hide another
+                handle.set(linestyle="none", markersize=5.5, markerfacecolor=(colour, 0.35))
             _draw_errors(axes, series.dots)
         if series.label:
             legend.append((handle, series.label))
@@ -195,16 +198,17 @@ def _draw_plot(axes: Axes, chart: Chart) -> _Legend:
         if marked := [(dot.x, dot.y) for dot in dots if mark in dot.marks]:
             (handle,) = axes.plot(*np.transpose(marked), linestyle="none", fillstyle="none", **look)
             legend.append((handle, mark))
-    for x in chart.no_result:
-        line_of_none = axes.axvline(x, color=_ALARM, linestyle=":")
-    if chart.no_result:
-        legend.append((line_of_none, "no result"))
+    for design, x in chart.no_result:
+        axes.axvline(x, color=_ALARM, linestyle=":", linewidth=0.8)
+        upright: dict[str, Any] = {"rotation": 90, "ha": "right", "va": "center", "color": _ALARM}
+        words = f"{_short(design, 20)}: no result"
+        axes.text(x, 0.5, words, transform=axes.get_xaxis_transform(), size=_SMALL_PT, **upright)
     for number, (start, end) in enumerate(chart.bands):
         axes.axvspan(start, end, color="#777777", alpha=0.2 if number % 2 else 0.1, linewidth=0)
 
     axes.margins(0.06, 0.12)
     axes.grid(axis="y")
-    _scale(axes, "x", chart.x, [*(dot.x for dot in dots), *chart.no_result])
+    _scale(axes, "x", chart.x, [*(dot.x for dot in dots), *(x for _, x in chart.no_result)])
     _scale(axes, "y", chart.y, [dot.y for dot in dots])
     if chart.style == "columns":
         axes.set_ylim(max(0, min(dot.y for dot in dots) // 5 * 5 - 5), 100)
@@ -212,13 +216,13 @@ def _draw_plot(axes: Axes, chart: Chart) -> _Legend:
 
 
 def _draw_errors(axes: Axes, dots: Sequence[Dot]) -> None:
-    look: dict[str, Any] = {"fmt": "none", "ecolor": "#222222", "elinewidth": 0.6, "capsize": 2}
+    look: dict[str, Any] = {"fmt": "none", "ecolor": "#222222", "elinewidth": 0.6, "capsize": 2.5}
     if upright := [(dot.x, dot.y, dot.error) for dot in dots if dot.error]:
         x, y, error = np.transpose(upright)
-        axes.errorbar(x, y, yerr=error, capthick=0.6, zorder=3, **look)
+        axes.errorbar(x, y, yerr=error, capthick=0.6, zorder=1.8, **look)
     if level := [(dot.x, dot.y, dot.x_error) for dot in dots if dot.x_error]:
         x, y, error = np.transpose(level)
-        axes.errorbar(x, y, xerr=error, capthick=0.6, zorder=3, **look)
+        axes.errorbar(x, y, xerr=error, capthick=0.6, zorder=1.8, **look)
 
 
 def _draw_bars(axes: Axes, chart: Chart) -> _Legend:
@@ -236,10 +240,11 @@ def _draw_bars(axes: Axes, chart: Chart) -> _Legend:
             axes.text(end, row, dot.text, va="center", size=_SMALL_PT)
         if series.label:
             legend.append((bars[0], series.label))
-    axes.set_yticks(range(len(chart.x.names)), [_short(name, 30) for name in chart.x.names])
+    axes.set_yticks(range(len(chart.x.names)), [_row_name(name) for name in chart.x.names])
     axes.set_ylim(len(chart.x.names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     _scale(axes, "x", chart.y, [])
+    axes.locator_params(axis="x", nbins=4)
     letters = max(len(dot.text) for series in chart.series for dot in series.dots)
     axes.set_xlim(0, longest * (1.06 + 0.036 * letters))
     return legend
@@ -292,13 +297,15 @@ def _scale(axes: Axes, side: str, axis: Axis, values: Sequence[float]) -> None:
     set_scale, set_limits = getattr(axes, f"set_{side}scale"), getattr(axes, f"set_{side}lim")
     axes.autoscale_view()
     own.set_label_text(_short(axis.title))
-    own.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10], integer=axis.scale == "whole"))
+    own.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10], integer=axis.scale == "whole"))
     if axis.scale == "doubling":
         set_scale("log", base=2)
         places = sorted(set(values))
         own.set_ticks(places[:: math.ceil(len(places) / 7)])
     elif axis.scale == "wide" and values and 0 < _FAR_APART * min(values) < max(values):
         set_scale("log")
+        is_vast = max(values) > 1000 * min(values)
+        own.set_major_locator(ticker.LogLocator(subs=[1] if is_vast else [1, 3], numticks=20))
     elif axis.scale == "wide":
         set_limits(0, max(own.get_view_interval()[1], 1.1 * max(values, default=0)))
     elif axis.scale == "steady":
@@ -311,6 +318,10 @@ def _scale(axes: Axes, side: str, axis: Axis, values: Sequence[float]) -> None:
 def _show_plain_numbers(axis: PlotAxis) -> None:
     axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{value + 0:,.10g}"))
     axis.set_minor_locator(ticker.NullLocator())
+
+
+def _row_name(text: str) -> str:
+    return textwrap.fill(_short(text), 26)
 
 
 def _short(text: str, most: int = _LONGEST_LABEL) -> str:

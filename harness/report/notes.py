@@ -66,7 +66,7 @@ def stand_in_notes(record: RunRecord, only_board: str | None = None) -> list[str
 
 def describe_processor(*, simulated: bool) -> str:
     if simulated:
-        return "it uses no FPGA. A simulated processor's speed is a guess from this host's."
+        return "it uses no FPGA, and a simulated processor's speed is a guess from the host's."
     return "it ran on the board's processor. The watts include whatever the FPGA held before."
 
 

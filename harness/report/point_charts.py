@@ -1,5 +1,6 @@
 """The charts that compare points: curves against clock and batch, and designs side by side."""
 
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -96,13 +97,14 @@ def samples_of(points: Iterable[PooledPoint], figure: Figure) -> list[Sample]:
 def _labelled(samples: Sequence[Sample], *left_out: str) -> dict[str, list[Sample]]:
     """Groups them by all of their conditions but those left out, under the shortest true label."""
     rows = [_conditions(sample) for sample in samples]
-    plain = [
-        key for key in ("board", "simulated", "clock", "batch", "source") if key not in left_out
-    ]
-    keys = ["design", *telling_apart(rows, ["design", *plain], ("build", "data", "seconds"))]
+    plain = ["design", "board", "simulated", "clock", "batch", "source"]
+    if len(_clocks(samples)) == 1:  # a note names it, and a design with no FPGA has none
+        plain.remove("clock")
+    plain = [key for key in plain if key not in left_out]
+    keys = {"design", *telling_apart(rows, plain, ("build", "data", "seconds"))}
     groups = defaultdict[str, list[Sample]](list)
     for sample, row in zip(samples, rows, strict=True):
-        groups[", ".join(row[key] for key in dict.fromkeys(keys) if row[key])].append(sample)
+        groups[", ".join(text for key, text in row.items() if text and key in keys)].append(sample)
     return groups
 
 
@@ -111,14 +113,18 @@ def _conditions(sample: Sample) -> dict[str, str]:
     return {
         "design": lineage.design,
         "board": lineage.board,
-        "simulated": "simulated" if lineage.simulated else "",
         "clock": f"{point.clock_mhz:.4g} MHz" if point.clock_mhz else "",
         "batch": f"batch {point.settings.batch}" if point.settings.batch else "",
         "source": sample.source,
         "build": f"build {point.build}",
         "data": point.dataset,
         "seconds": f"--seconds {lineage.length_s:g}" if lineage.is_brief else "",
+        "simulated": "simulated" if lineage.simulated else "",  # last, where no label is shortened
     }
+
+
+def _clocks(samples: Iterable[Sample]) -> set[str]:
+    return {_conditions(sample)["clock"] for sample in samples} - {""}
 
 
 def stamps_of(samples: Iterable[Sample]) -> tuple[str, ...]:
@@ -135,9 +141,11 @@ def notes_of(samples: Sequence[Sample], figure: Figure) -> tuple[str, ...]:
     if counts[0] == 1 and figure is not FIGURES["p50_ms"]:
         over.append("the windows of one run")
     notes = [f"Error bars: standard deviation over {', or else '.join(over)}."] if over else []
+    if len(clocks := _clocks(samples)) == 1:
+        notes.append(f"Clock: {clocks.pop()}.")
     for point, source in samples:
         if source:
-            notes.append(f"{source}: at the {point.sources[source]}.")
+            notes.append(f"Power: {source}, at the {point.sources[source]}.")
         if point.lineage.simulated and not point.results[0].uses_fpga:
             notes.append(f"{point.lineage.design}: {describe_processor(simulated=True)}")
     return tuple(dict.fromkeys(notes))
@@ -159,6 +167,7 @@ def _curves(
     points = [point for point in points if len(places[point.lineage.design]) > 1]
     if not (samples := samples_of(points, figure)):
         return
+    broken = {(each.lineage.design, setting.of(each) or 0) for each in points if not each.repeats}
     series = (
         Series(
             label, tuple(sorted(each.dot(setting.of(each.point) or 0, figure) for each in group))
@@ -174,7 +183,7 @@ def _curves(
         tuple(series),
         stamps_of(samples),
         notes_of(samples, figure),
-        no_result=tuple({setting.of(point) or 0 for point in points if not point.repeats}),
+        no_result=tuple(sorted(broken)),
     )
 
 
@@ -214,9 +223,12 @@ def _speed_up(sample: Sample, baseline: Baseline) -> Dot:
     dot, base = sample.dot(0, FPS), baseline.beside(sample.point)
     ratio = baseline.speed_up(sample.point)
     assert base and ratio
+    if base is sample.point:
+        return Dot(0, 1)
     bound: tuple[Mark, ...] = ("upper bound",) if base.fps_is_lower_bound else ()
-    marks = () if base is sample.point else (*dot.marks, *bound)
-    return Dot(0, ratio, dot.error * ratio / dot.y, marks=marks)
+    base_dot = Sample(base).dot(0, FPS)
+    share = math.hypot(dot.error / dot.y, base_dot.error / base_dot.y)
+    return Dot(0, ratio, ratio * share, marks=(*dot.marks, *bound))
 
 
 def _at_its_luts(sample: Sample) -> Dot:

@@ -100,7 +100,7 @@ def _cell(row: Row, title: str) -> str:
         return _mean_and_deviation(row, title)
     if title == SPEED_UP:
         return _SIGNS.get(row[SPEED_UP_IS], "") + (
-            f"{value:.3g}" if value < 100 else f"{value:.0f}"
+            f"{value:#.3g}" if value < 100 else f"{value:.0f}"
         )
     if isinstance(value, bool):
         return "yes" if value else "no"

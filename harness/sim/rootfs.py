@@ -55,7 +55,11 @@ esac
 exec {shell} "$@"
 """
 
-_PYTHON = 'HARNESS_SYSROOT="$root" TMPDIR="$root/tmp" PYTHONPATH={path} exec {python} "$@"\n'
+# The board's clock counts a driver's own thread, so numpy must do its work in that one.
+_PYTHON = (
+    'HARNESS_SYSROOT="$root" TMPDIR="$root/tmp" OPENBLAS_NUM_THREADS=1 PYTHONPATH={path} '
+    'exec {python} "$@"\n'
+)
 _REFUSAL = 'echo "${0##*/}: not on a simulated board, where it would act on the host" >&2; exit 1\n'
 
 

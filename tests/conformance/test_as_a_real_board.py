@@ -11,6 +11,7 @@ import pytest
 from tests.conformance.openssh import PASSWORD, openssh_server
 from tests.conformance.real_pynq import board_with_real_pynq
 from tests.conformance.vivado_designs import add_finn_build
+from tests.designs.test_without_fpga import add_cpu
 from tests.support.board_state import with_processor_in_a_hierarchy
 from tests.support.designs import Prepared
 from tests.support.paths import needs_shared
@@ -70,6 +71,15 @@ def test_the_main_job_passes(rack):
     flags = {p.get("value") for p in run.junit.iter("property") if p.get("name") == "simulated"}
     assert {flag.lower() for flag in flags} == {"false"}
     assert not list(run.junit.iter("failure")) + list(run.junit.iter("error"))
+    assert "simulated" not in run.output.lower()
+
+
+def test_the_processor_alone_gives_a_green_run(rack, lab):
+    add_cpu(lab)
+    run = rack("--design", "cpu", "--set", "boards.rack.limits.min_fps=1")
+    assert (run.status, run.outcomes["test_fps[rack/cpu]"]) == (0, "passed")
+    result = run.result("cpu")
+    assert (result["simulated"], result["clock_mhz"], result["mismatches"]) == (False, None, 0)
     assert "simulated" not in run.output.lower()
 
 

@@ -44,10 +44,10 @@ def test_it_shows_everything_from_one_file(browser, tmp_path, faults):
         "Watts at the 12 V input",
         "Latency of 200",
         "Accuracy per class",
-        "Throughput, fps",
+        "Throughput (fps) of finn",
     ):
         assert page.locator(".chart", has_text=caption).locator("svg").is_visible()
-    assert page.locator(".chart", has_text="Watts").locator(".band").count() == 5
+    assert "SIMULATED" in page.locator(".chart", has_text="Watts").text_content()
     assert ("Cause: swapped-channels" in text) != is_green
     widths = page.eval_on_selector_all(".gallery img", "all => all.map(img => img.naturalWidth)")
     assert set(widths) <= {48} and (is_green or (len(widths) >= 24 and "speed limit" in text))

@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from harness import Lab
+from harness.history.frame import load_history
 from tests.rtl import designs
 from tests.rtl.designs import settings, write_noise
 
@@ -24,6 +26,20 @@ def test_the_estimate_stands_beside_the_papers_table(harness, small):
     assert rows["LUT"][1:] == ["79,302", "230,400"] and rows["DSP"] == ["0", "902", "1,728"]
     assert float(rows["BRAM tiles"][0]) >= 0.5, "the dense weights"
     assert "Longest logic path" in printed.out
+
+
+@pytest.mark.long
+def test_an_estimate_reaches_the_runs_of_the_same_verilog_only(figures, harness, lab, small):
+    def measure(**changes):
+        with Lab("boards.toml", images=8, set=changes).connect("sim") as board:
+            board.flash("fast").measure(seconds=0)
+
+    measure(**{"designs.fast.target_fps": 12345})
+    measure(**{"designs.fast.target_fps": 300000})
+    luts = figures("estimate", "fast", *settings("fast", "target_fps=12345"))["lut"]
+    frame = load_history(lab.path / "results")
+    assert (frame.lut[0], frame.resources[0], frame.lut.count()) == (luts, "estimated", 1)
+    assert f"| {luts}\\* |" in harness("table", frame.run[0], "--columns=lut").out
 
 
 def test_known_logic_is_counted_exactly(figures, lab):

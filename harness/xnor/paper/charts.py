@@ -37,7 +37,7 @@ def paper_charts(points: Sequence[PooledPoint]) -> Iterator[Chart]:
         "The paper's Table 4: FINN's folding",
         "bars",
         Axis("", names=tuple(f"E{number}" for number in range(1, len(EXPERIMENTS) + 1))),
-        Axis(f"{axis_title(FPS)} at {CLOCK_MHZ} MHz"),
+        Axis(axis_title(FPS)),
         tuple(series),
         ("ours are simulated",) if stamps == ("simulated",) else stamps,
         (*notes, *notes_of(samples, FPS)),
