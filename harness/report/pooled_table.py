@@ -120,11 +120,11 @@ def _mean_and_deviation(row: Row, title: str) -> str:
 
 
 def _decimals(title: str, value: float) -> int:
-    """As many as the figure's own form has, or else enough for four digits."""
+    """As many as the figure's own form has, or else enough for five digits."""
     forms = (figure.form for figure in COLUMNS if title.startswith(str(figure.column)))
     form = next(forms, "g")
     if form.endswith("g"):
-        return max(0, 3 - int(f"{value:e}".partition("e")[2]))
+        return max(0, 4 - int(f"{value:e}".partition("e")[2]))
     return int(form[-2])
 
 

@@ -155,6 +155,7 @@ def trend_charts(
                 Axis(axis_title(figure), "steady"),
                 tuple(series),
                 stamps_for(*(entries[-1].lineage.simulated for entries in recent.values())),
+                (f"The earliest run is {min(entries[0].run for entries in recent.values())}.",),
             )
 
 

@@ -71,7 +71,7 @@ def test_it_leaves_the_fpga_alone_and_claims_nothing_of_it(lab, harness, monkeyp
         board.flash("dma")
         firmware = "cat /sys/class/fpga_manager/fpga0/state; ls -l --full-time /lib/firmware"
         before = board.run(firmware).stdout
-        assert board.flash("cpu").measure(seconds=0).passed
+        assert board.flash("cpu").measure(seconds=0).mismatches == 0
         assert board.run(firmware).stdout == before and "pynq-harness" in before
         with pytest.raises(UsageError, match="no clock to set"):
             board.flash("cpu", clock_mhz=100)

@@ -144,7 +144,7 @@ def test_a_table_never_pools_simulated_with_hardware(store, harness):
     markdown = harness("table", *runs, runs[0]).out.splitlines()
     assert (
         "| simulated board |" in markdown[2]
-        and "| 2 |" in markdown[2]
+        and any(line.startswith("Mean of 1 to 2 runs") for line in markdown)
         and "102.0 ± 2.8" in markdown[2]
     )
     assert r"| hardware | a\|b\_\&% |" in markdown[3] and "| 50.0 |" in markdown[3]
@@ -167,7 +167,7 @@ def test_reports_are_rebuilt_from_the_folder_with_text_kept_as_text(store, harne
         (run / name).unlink()
     assert harness("report", run).status == 0
     page = (run / "report.html").read_text()
-    assert "&lt;b&gt;" in page and "20200001: 2,000" in page
+    assert "&lt;b&gt;" in page and "The earliest run is 20200001." in page
     families = {
         each.name: each
         for each in text_string_to_metric_families((run / "metrics.txt").read_text())
