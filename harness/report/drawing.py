@@ -137,8 +137,9 @@ def _frame(
     entry_in = 0.42 + _SMALL_LETTER_IN * max(map(len, labels), default=0)
     columns = max(1, int((width_in - 0.1) / entry_in))
     legend_in = _LINE_IN * math.ceil(len(labels) / columns)
-    stamp_in = _LINE_IN if chart.stamps else 0
     letters = int((width_in - 0.1) / _SMALL_LETTER_IN)
+    stamp = textwrap.fill(", ".join(chart.stamps).upper(), letters * 2 // 3)  # capitals are wide
+    stamp_in = _LINE_IN * len(stamp.splitlines())
     notes = textwrap.wrap(printable(" ".join(chart.notes)), letters)
     bottom = margins.bottom + _SMALL_LINE_IN * len(notes) + (0.04 if notes else 0)
     total = bottom + height_in + margins.top + legend_in + stamp_in
@@ -149,9 +150,8 @@ def _frame(
     axes.set_title("", y=1)  # a given place spares matplotlib from measuring every label for one
     inches = figure.dpi_scale_trans
     if chart.stamps:
-        stamp = ", ".join(chart.stamps).upper()
-        style: dict[str, Any] = {"color": _ALARM, "weight": "bold", "size": _SMALL_PT}
-        figure.text(width_in - 0.05, total - 0.12, stamp, ha="right", transform=inches, **style)
+        style: dict[str, Any] = {"color": _ALARM, "weight": "bold", "size": _SMALL_PT, "va": "top"}
+        figure.text(width_in - 0.05, total - 0.04, stamp, ha="right", transform=inches, **style)
     if legend:
         figure.legend(
             [handle for handle, _ in legend],
@@ -188,7 +188,7 @@ def _draw_plot(axes: Axes, chart: Chart) -> _Legend:
         else:
             (handle,) = axes.plot(xs, ys, color=colour, linestyle=dashes, marker=marker)
             if chart.style == "dots":  # pale inside, so that one does not hide another
-                handle.set(linestyle="none", markersize=5.5, markerfacecolor=(colour, 0.35))
+                handle.set(linestyle="none", markersize=6, markerfacecolor=(colour, 0.45))
             _draw_errors(axes, series.dots)
         if series.label:
             legend.append((handle, series.label))
@@ -202,7 +202,8 @@ def _draw_plot(axes: Axes, chart: Chart) -> _Legend:
         axes.axvline(x, color=_ALARM, linestyle=":", linewidth=0.8)
         upright: dict[str, Any] = {"rotation": 90, "ha": "right", "va": "center", "color": _ALARM}
         words = f"{_short(design, 20)}: no result"
-        axes.text(x, 0.5, words, transform=axes.get_xaxis_transform(), size=_SMALL_PT, **upright)
+        middle = axes.get_xaxis_transform()
+        axes.annotate(words, (x, 0.35), (-2, 0), middle, "offset points", size=_SMALL_PT, **upright)
     for number, (start, end) in enumerate(chart.bands):
         axes.axvspan(start, end, color="#777777", alpha=0.2 if number % 2 else 0.1, linewidth=0)
 

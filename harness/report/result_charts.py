@@ -42,7 +42,7 @@ def power_charts(folder: RunFolder, result: Result) -> Iterator[Chart]:
             Axis("Time (s)"),
             Axis(axis_title(FIGURES["load_w"])),
             tuple(series),
-            stamps_for(result.simulated),
+            _stamps(result),
             (f"At the {point}. The timed windows are shaded.",),
             bands=tuple((window.began_s, window.ended_s) for window in result.windows),
         )
@@ -78,7 +78,7 @@ def latency_charts(folder: RunFolder, result: Result) -> Iterator[Chart]:
         Axis("Latency (ms)"),
         Axis("Images done by then (%)"),
         (Series("", tuple(steps)),),
-        stamps_for(result.simulated),
+        _stamps(result),
     )
 
 
@@ -110,7 +110,7 @@ def confusion_charts(images: Rows, result: Result, dataset: DatasetRecord) -> It
     numbers = [str(number) for number in range(size)]
     names = [_numbered(number, class_text(dataset.class_names, number)) for number in numbers]
     if any(answer == size for _, answer in counts):
-        numbers, names = [*numbers, "?"], [*names, "no class ?"]
+        numbers, names = [*numbers, "?"], [*names, "no class (?)"]
     yield Chart(
         "confusion-matrix",
         "Confusion matrix",
@@ -124,7 +124,12 @@ def confusion_charts(images: Rows, result: Result, dataset: DatasetRecord) -> It
 
 
 def _numbered(number: str, name: str) -> str:
-    return number if name in (number, f"class {number}") else f"{name}  {number}"
+    return number if name in (number, f"class {number}") else f"{name} ({number})"
+
+
+def _stamps(result: Result) -> tuple[str, ...]:
+    marks = {"overclocked": result.is_overclocked, "wrong answers": not result.agrees}
+    return (*stamps_for(result.simulated), *(mark for mark, holds in marks.items() if holds))
 
 
 def _stamps_of_answers(result: Result, dataset: DatasetRecord | None) -> tuple[str, ...]:
@@ -132,7 +137,7 @@ def _stamps_of_answers(result: Result, dataset: DatasetRecord | None) -> tuple[s
         "synthetic data": dataset and dataset.synthetic,
         "partial": dataset and dataset.partial,
     }
-    return (*stamps_for(result.simulated), *(mark for mark, holds in marks.items() if holds))
+    return (*_stamps(result), *(mark for mark, holds in marks.items() if holds))
 
 
 def trend_charts(

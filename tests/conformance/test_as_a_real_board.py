@@ -6,15 +6,16 @@ root and a mount namespace: the harness has no setting for it.
 
 import shutil
 
+import numpy as np
 import pytest
 
+from harness import Lab
 from tests.conformance.openssh import PASSWORD, openssh_server
 from tests.conformance.real_pynq import board_with_real_pynq
 from tests.conformance.vivado_designs import add_finn_build
-from tests.designs.test_without_fpga import add_cpu
 from tests.support.board_state import with_processor_in_a_hierarchy
 from tests.support.designs import Prepared
-from tests.support.paths import needs_shared
+from tests.support.paths import ROOT, needs_shared
 
 pytestmark = needs_shared
 
@@ -75,8 +76,12 @@ def test_the_main_job_passes(rack):
 
 
 def test_the_processor_alone_gives_a_green_run(rack, lab):
-    add_cpu(lab)
-    run = rack("--design", "cpu", "--set", "boards.rack.limits.min_fps=1")
+    shipped = (ROOT / "boards.toml").read_text()
+    lab.add(shipped[shipped.index("[designs.cpu]") :].replace("clahe-y", "none"))
+    shutil.copytree(ROOT / "fixtures", lab.path / "fixtures")
+    signs = Lab(ROOT / "boards.toml", dataset="synthetic", images=200)
+    np.savez(lab.path / "signs.npz", images=signs.pixels("cpu"), labels=signs.dataset.labels)
+    run = rack("--design=cpu", "--dataset=signs.npz", "--set=boards.rack.limits={min_fps = 1}")
     assert (run.status, run.outcomes["test_fps[rack/cpu]"]) == (0, "passed")
     result = run.result("cpu")
     assert (result["simulated"], result["clock_mhz"], result["mismatches"]) == (False, None, 0)

@@ -20,6 +20,9 @@ driver = "driver.py:Network"
 network_file = "network.npz"
 model = "small.onnx"
 """
+LAST_FLASH = """python3 -c 'import os
+print(os.stat(os.environ["HARNESS_SYSROOT"] + "/lib/firmware/pynq-harness.bin").st_mtime_ns)'
+"""
 MISBEHAVING = """
 import pynq
 
@@ -69,10 +72,9 @@ def test_it_leaves_the_fpga_alone_and_claims_nothing_of_it(lab, harness, monkeyp
     opened = Lab("boards.toml", images=40)
     with opened.connect("sim") as board:
         board.flash("dma")
-        firmware = "cat /sys/class/fpga_manager/fpga0/state; ls -l --full-time /lib/firmware"
-        before = board.run(firmware).stdout
+        before = int(board.run(LAST_FLASH, root=True).stdout)
         assert board.flash("cpu").measure(seconds=0).mismatches == 0
-        assert board.run(firmware).stdout == before and "pynq-harness" in before
+        assert int(board.run(LAST_FLASH, root=True).stdout) == before
         with pytest.raises(UsageError, match="no clock to set"):
             board.flash("cpu", clock_mhz=100)
 

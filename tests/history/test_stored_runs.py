@@ -79,7 +79,7 @@ def test_runs_of_another_kind_are_no_baseline(lab, store):
         lambda record: record["dataset"].update(partial=True),
         lambda record: record["results"][0].update(simulated=False),
         lambda record: record["results"][0].update(board="other"),
-        lambda record: record["results"][0].update(mismatches=1),
+        lambda record: record["results"][0].update(mismatches=1, limits={}),
         lambda record: record["tests"][0].update(outcome="failed"),
     ]
     for day, change in enumerate(changes, 1):
@@ -212,7 +212,7 @@ def test_a_table_keeps_builds_apart_and_mismatches_out(store, harness):
     runs = [
         store(1),
         store(2, change=lambda record: record["results"][0]["hashes"].update(weights="0")),
-        store(3, change=lambda record: record["results"][0].update(mismatches=2)),
+        store(3, change=lambda record: record["results"][0].update(mismatches=2, limits={})),
     ]
     printed = harness("table", *runs, "--json")
     assert [row["runs"] for row in json.loads(printed.out)["rows"]] == [1, 1]

@@ -45,12 +45,14 @@ def store(measured, tmp_path, monkeypatch):
         record = json.loads((measured / "run.json").read_text())
         first, build = record["results"][0], record["designs"]["dma"]
         name = f"run-{len(list(tmp_path.glob('results/*')))}"
-        record |= {"id": name, "results": [], "tests": []}
+        record |= {"id": name, "results": [], "tests": [], "points": []}
         for number, change in enumerate(changes):
             result = (
                 first | {"variant": str(number), "limits": {}, "power": {"psu": POWER}} | change
             )
             record["results"].append(result)
+            point = {key: result[key] for key in ("board", "design", "variant", "settings")}
+            record["points"].append(point | {"outcome": "passed"})
             record["designs"][result["design"]] = own = copy.deepcopy(build)
             own["reports"]["resources"] = (resources or {}).get(result["design"])
             place = tmp_path / f"results/{name}/sim/{result['design']}@{number}"

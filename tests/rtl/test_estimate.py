@@ -35,7 +35,7 @@ def test_an_estimate_reaches_the_runs_of_the_same_verilog_only(figures, harness,
             board.flash("fast").measure(seconds=0)
 
     measure(**{"designs.fast.target_fps": 12345})
-    measure(**{"designs.fast.target_fps": 300000})
+    measure(**{"designs.fast.target_fps": 100000})
     luts = figures("estimate", "fast", *settings("fast", "target_fps=12345"))["lut"]
     frame = load_history(lab.path / "results")
     assert (frame.lut[0], frame.resources[0], frame.lut.count()) == (luts, "estimated", 1)
