@@ -3,10 +3,12 @@
 import json
 import random
 import signal
+from datetime import datetime
 
 import pytest
 
 from harness import Lab
+from harness.designs.bitstream import STAND_IN_DESIGN
 from harness.history.entries import read_history
 from harness.session.climb import highest_working
 from harness.session.clock_search import planned_search
@@ -63,7 +65,7 @@ def test_a_failing_point_is_a_result_and_the_sweep_goes_on(lab, sweep, harness):
     assert "wrong answers at 150 MHz, hang at 187.5 MHz" in page and "NOT JUDGED at 3 of" in page
 
 
-def test_fps_at_a_fixed_batch_follows_latency_and_interval(lab):
+def test_fps_at_a_fixed_batch_follows_latency_and_interval(lab, harness):
     """The last batch is larger than the dataset."""
     own = open_lab(lab, simulation__latency_cycles=400_000)
     done = own.sweep("finn", "sim", batch=[1, 10, 100], repeats=2)
@@ -76,6 +78,7 @@ def test_fps_at_a_fixed_batch_follows_latency_and_interval(lab):
         assert not result.fps_is_lower_bound
     log = (done.folder / "harness.log").read_text()
     assert [log.count(step) for step in ("logging in", "> flash ", "> store ")] == [1, 1, 2]
+    assert "several clocks or batches" in harness("limits", done.folder).err
 
 
 @pytest.mark.long
@@ -210,13 +213,15 @@ def test_a_search_without_a_result_is_red(lab, fault, status, outcome, said):
     done = open_lab(lab, [fault]).find_max_clock("finn", "sim", up_to_mhz=300)
     assert (done.record.status, done.record.searches[0].outcome) == (status, outcome)
     assert done.max_clock_mhz is None and said in done.record.tests[0].message
+    assert all(entry.lineage.settings for entry in read_history(lab.path / "results").entries)
 
 
 @needs_shared
 def test_the_prediction_of_a_real_builds_slack(lab):
-    build = SAMPLES / "finn/zcu104_eeg_a"
-    add_finn_build(lab, "eeg")
-    lab.add(f'reports = "{build / "report"}"\n')
+    report = (SAMPLES / "finn/zcu104_eeg_a/report/post_route_timing.rpt").read_text()
+    lab.write("timing.rpt", report.replace("top_wrapper", STAND_IN_DESIGN))
+    add_finn_build(lab, "eeg", built=datetime(2022, 1, 27, 20, 30))
+    lab.add('reports = "timing.rpt"\n')
     search = planned_search("sim", Lab(lab.path / "boards.toml").design("eeg"), 100)
     assert (search.built_for_mhz, search.slack_ns) == (20, 37.177)
     assert search.predicted_mhz == pytest.approx(77.98, abs=0.01)
