@@ -3,10 +3,11 @@
 import os
 import warnings
 from collections.abc import Iterable
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.history.entries import HistoryEntry, Setup, read_history
+from harness.history.entries import HistoryEntry, Lineage, Setup, read_history
 from harness.record.estimates import resources_of
 
 if TYPE_CHECKING:
@@ -14,6 +15,11 @@ if TYPE_CHECKING:
 
 _RESOURCES = ("lut", "lutram", "ff", "bram_tiles", "uram", "dsp")
 _NUMBERS = ("clock_mhz", "batch", "asked_clock_mhz", "asked_batch", "simulated pace", *_RESOURCES)
+OWN_COLUMNS = {
+    *("run", "started", "passed", "dataset", "host", "overclocked", "resources", *_NUMBERS),
+    *(field.name for field in fields(Lineage)),
+}
+"""The columns beside the figures and hashes, whose names no metric may take."""
 
 
 def load_history(folder: str | os.PathLike[str] = "results") -> "pandas.DataFrame":

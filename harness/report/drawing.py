@@ -41,6 +41,7 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "harness",  # the same chart gives the same file
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.facecolor": "none",
     "axes.axisbelow": True,
     "axes.linewidth": 0.6,
     "grid.color": "#d8d8d8",
@@ -310,9 +311,9 @@ def _scale(axes: Axes, side: str, axis: Axis, values: Sequence[float]) -> None:
     elif axis.scale == "wide":
         set_limits(0, max(own.get_view_interval()[1], 1.1 * max(values, default=0)))
     elif axis.scale == "steady":
-        low, high = own.get_view_interval()
-        lacking = max(0, abs(high) / 100 - (high - low))
-        set_limits(low - lacking / 2, high + lacking / 2)
+        low, high = own.get_data_interval()
+        half = max(0.62 * (high - low), abs(high) / 200) or 1
+        set_limits((low + high) / 2 - half, (low + high) / 2 + half)
     _show_plain_numbers(own)
 
 

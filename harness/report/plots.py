@@ -4,7 +4,6 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 
-from harness.record.folder import IMAGE_COLUMNS
 from harness.report import result_charts
 from harness.report.charts import Chart
 from harness.report.point_charts import design_charts, sweep_charts
@@ -43,7 +42,7 @@ def _own_charts(runs: Sequence[StoredRun]) -> Iterator[tuple[str, str, Chart]]:
     datasets = {folder: record.dataset for folder, record in runs}
     for point in points_of(sorted(runs, key=lambda run: run[1].started)):
         for folder, result, _ in point.repeats[-1:]:
-            images = folder.read_table(f"{result.target}/images.csv", *IMAGE_COLUMNS)
+            images = folder.read_images(result)
             dataset = datasets[folder]
             assert dataset is not None
             charts = (

@@ -267,7 +267,7 @@ def _scatter(
     groups = _labelled(samples, "board")
     return Chart(
         kind,
-        f"{axis_title(FPS)} against {x_title}",
+        f"{x_title} and throughput",
         "dots",
         Axis(x_title, "wide"),
         Axis(axis_title(FPS), "wide"),

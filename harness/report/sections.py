@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pydantic import NonNegativeInt, TypeAdapter
 
-from harness.record.folder import IMAGE_COLUMNS, RunFolder
+from harness.record.folder import RunFolder
 from harness.record.result import Result
 from harness.record.run import DatasetRecord
 from harness.report.charts import Chart
@@ -50,7 +50,7 @@ def section_of(
 ) -> Section:
     """A table that is gone leaves a gap."""
     place, section = result.target, Section(result)
-    images = folder.read_table(f"{place}/images.csv", *IMAGE_COLUMNS)
+    images = folder.read_images(result)
     named = partial(class_text, dataset.class_names if dataset else [])
     if with_charts:
         section.charts = [

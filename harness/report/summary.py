@@ -10,7 +10,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from harness.judge.figures import COLUMNS, Figure, figures_of
+from harness.judge.figures import COLUMNS, Figure, figures_of, limits_on
 from harness.record.build import Build
 from harness.record.result import Result
 from harness.record.run import RED, CaseRecord, RunRecord, worst
@@ -65,7 +65,11 @@ def summary(record: RunRecord, folder: Path) -> RenderableType:
 def _metric_lines(record: RunRecord) -> Iterator[str]:
     """The table has no room for them."""
     for result in (result for result in record.results if result.metrics):
-        own = (figure for figure in figures_of(result) if figure.key in result.metrics)
+        own = (
+            figure
+            for figure in figures_of(result)
+            if figure.key in result.metrics and not figure.column
+        )
         listed = (f"{figure.title} {_cell(figure, result).plain}" for figure in own)
         yield f"Metrics of {result.place}: {', '.join(listed)}."
 
@@ -158,7 +162,8 @@ def _heading(figure: Figure) -> str:
 
 def _cell(figure: Figure, result: Result) -> Text:
     """A missed limit gets a mark, because logs have no colour."""
-    own = [each for key, each in result.limits.items() if key.partition(".")[0] == figure.limit]
+    keys = limits_on(figure.key) if figure.key in result.metrics else (figure.limit,)
+    own = [each for key, each in result.limits.items() if key.partition(".")[0] in keys]
     text = "\n".join(map(figure.number, figure.values(result).values())) or "-"
     if figure.key == "fps" and result.fps_is_lower_bound:
         text = f">={text}"

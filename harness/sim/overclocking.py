@@ -50,7 +50,7 @@ class Overclocking:
 
     def _wrong(self, rows: NDArray[Any]) -> NDArray[Any]:
         """Answers that differ in their class too, so that no kind of comparison lets them pass."""
-        if self._spec.gives_class:
+        if self._spec.comparison.scores is None:
             return np.broadcast_to(rows[:, :1] == 0, rows.shape)
         kind = self._spec.output.type
         low, high = (-_LARGE_FLOAT, _LARGE_FLOAT) if kind.is_float else (kind.lowest, kind.highest)
