@@ -3,7 +3,6 @@
 import threading
 from concurrent.futures import Future
 from copy import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -55,11 +54,10 @@ class Golden:
         if most_images is None or most_images >= len(self.dataset):
             return self
         chosen = np.linspace(0, len(self.dataset) - 1, most_images).astype(int)
-        whole, part = self.answers.result(), copy(self)
-        arrays = {k: v[chosen] for k, v in vars(whole).items() if isinstance(v, np.ndarray)}
+        part = copy(self)
         part.dataset, part.pixels = self.dataset.select(chosen.tolist()), self.pixels[chosen]
         part.answers = Future()
-        part.answers.set_result(replace(whole, **arrays))
+        part.answers.set_result(self.answers.result().of(chosen))
         return part
 
     def cancel(self) -> None:

@@ -50,14 +50,19 @@ class Overclocking:
 
     def _wrong(self, rows: NDArray[Any]) -> NDArray[Any]:
         """Answers that differ in their class too, so that no kind of comparison lets them pass."""
-        if self._spec.comparison.scores is None:
+        comparison = self._spec.comparison
+        if comparison.scores is None:
             return np.broadcast_to(rows[:, :1] == 0, rows.shape)
         kind = self._spec.output.type
         low, high = (-_LARGE_FLOAT, _LARGE_FLOAT) if kind.is_float else (kind.lowest, kind.highest)
-        if rows.shape[1] == 1:
+        (places,) = comparison.scores_of(np.arange(rows.shape[1])[None])
+        if len(places) == 1:
             return np.where(rows > 0, low, high)
+        first, second = places[:2]
         wrong = np.full(rows.shape, low)
-        wrong[np.arange(len(rows)), (rows[:, 1] <= rows[:, 0]).astype(int)] = high
+        wrong[np.arange(len(rows)), np.where(rows[:, second] <= rows[:, first], second, first)] = (
+            high
+        )
         return wrong
 
     def _excess(self) -> float:
