@@ -33,6 +33,8 @@ class Agent:
         self._link = link
         self._lock: BoardLock | None = None
         self._driver: Driver | None = None
+        self._driver_of_the_fpga: Driver | None = None
+        """Its buffers outlive its design, whose DMA may be writing to them until the next flash."""
         self._has_run = False
         self._worker = Worker()
         self._cut_short: type[Exception] | None = None
@@ -84,16 +86,17 @@ class Agent:
         self._bring_to_rest()
         self._restore_clocks()
         dma_mark.require_no_mark()
-        # The old buffers outlive the old design, whose DMA may still be writing to them.
-        earlier, self._driver = self._driver, None
+        self._driver = None
         self._worker.close()  # the old design's code may be stuck in it
         self._worker = Worker()
         folder = uploads.folder_of(key)
         os.chdir(folder)  # some versions of pynq drop a file into the working directory
         own_flashes.watch()
-        overlay = flashing.load_overlay(folder / plan["bitstream"], plan["addresses"])
-        del earlier
-        buffers.start_afresh()
+        overlay = None
+        if plan["bitstream"]:
+            overlay = flashing.load_overlay(folder / plan["bitstream"], plan["addresses"])
+            self._driver_of_the_fpga = None
+            buffers.start_afresh()
         clocks = self._clocks = DesignClocks(plan["clocks_mhz"], plan["asked_mhz"])
         clocks.set()
         own_flashes.take()
@@ -113,6 +116,8 @@ class Agent:
             )
         clocks_mhz = clocks.read_back()
         self._driver, self._has_run = driver, False
+        if plan["bitstream"]:
+            self._driver_of_the_fpga = driver
         self._traces = flashing.flash_traces(list(clocks_mhz))
         # Linux would write the upload and pynq's copy to the SD card while idle power is measured.
         os.sync()
@@ -211,6 +216,12 @@ def _accept_reload(folder: Path, plan: dict[str, Any], clocks: DesignClocks) -> 
     loaded = [flash.bitstream for flash in own_flashes.take() if not flash.is_partial]
     if not loaded:
         return False
+    if not plan["bitstream"]:
+        raise AgentError(
+            "design",
+            f"The driver loaded {loaded[-1]}, and the design has `fpga = false`.",
+            "Name that file as the design's `bitstream`, and remove `fpga`.",
+        )
     flashing.require_same_bitstream(loaded[-1], folder / plan["bitstream"])
     clocks.set()
     return True
