@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from harness.session.golden import Golden
     from harness.session.lab import Lab
     from harness.session.measurement import Measurement
-    from harness.session.sweep import Sweep
+    from harness.session.sweep.sweep import Sweep
 
 __version__ = "0.3.0"
 __all__ = [
@@ -28,6 +28,7 @@ if not TYPE_CHECKING:
         if name not in __all__:
             raise AttributeError(f"module 'harness' has no attribute {name!r}")
         module = "errors" if name.endswith("Error") else f"session.{name.lower()}"
+        module += ".sweep" if name == "Sweep" else ""
         return getattr(importlib.import_module(f"harness.{module}"), name)
 
     def __dir__():

@@ -21,7 +21,7 @@ from harness.cli.options import (
 from harness.errors import UsageError
 
 if TYPE_CHECKING:
-    from harness.session.sweep import Sweep
+    from harness.session.sweep.sweep import Sweep
 
 _T = TypeVar("_T")
 _Lists = list[str] | None
@@ -67,7 +67,7 @@ def sweep(
     from harness.cli.sweep_progress import showing_progress
     from harness.record.run import DEFAULT_SECONDS
     from harness.session.lab import Lab
-    from harness.session.sweep import Sweep
+    from harness.session.sweep.sweep import Sweep
 
     clocks, batches = _numbers("--clock-mhz", clock_mhz, float), _numbers("--batch", batch, int)
     if find_max_clock != (up_to_mhz is not None):

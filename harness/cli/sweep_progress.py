@@ -11,7 +11,7 @@ from harness.measure.progress import Progress
 from harness.record.run import RunRecord
 from harness.record.target import Target
 from harness.record.text import marked, printable
-from harness.session.sweep_board import OnStep
+from harness.session.sweep.board import OnStep
 
 
 @contextmanager

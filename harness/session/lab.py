@@ -30,7 +30,7 @@ from harness.record.target import Target
 from harness.session.board import Board
 from harness.session.golden import Golden
 from harness.session.lease import check_access
-from harness.session.sweep import Sweep
+from harness.session.sweep.sweep import Sweep
 from harness.sim.describe import require_simulable
 from harness.userfiles import read_user_text
 

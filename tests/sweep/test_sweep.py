@@ -10,8 +10,8 @@ import pytest
 from harness import Lab
 from harness.designs.bitstream import STAND_IN_DESIGN
 from harness.history.entries import read_history
-from harness.session.climb import highest_working
-from harness.session.clock_search import planned_search
+from harness.session.sweep.climb import highest_working
+from harness.session.sweep.clock_search import planned_search
 from tests.conformance.vivado_designs import add_finn_build
 from tests.support.paths import SAMPLES, needs_shared
 from tests.verdicts.labs import SECOND_BOARD, red_cases
@@ -190,7 +190,7 @@ def test_a_search_survives_the_hang_that_it_causes(lab, sweep):
 
 @pytest.mark.long
 def test_a_search_probes_a_sample_and_stays_under_both_bounds(lab, monkeypatch):
-    monkeypatch.setattr("harness.session.clock_search._PROBE_IMAGES", 50)
+    monkeypatch.setattr("harness.session.sweep.clock_search._PROBE_IMAGES", 50)
     done = open_lab(lab, images=None).find_max_clock("finn", "sim", up_to_mhz=120)
     assert done.max_clock_mhz == pytest.approx(115.38, abs=0.01)
     assert [result.images for result in done.record.results] == [50, 50, 300]

@@ -8,10 +8,10 @@ from harness.record.result import Settings, is_above
 from harness.record.run import Update
 from harness.record.sweep import ClockSearch, Point, Purpose
 from harness.record.target import Target
-from harness.session.climb import highest_working
 from harness.session.measuring import measure
 from harness.session.procedure import Procedure
-from harness.session.sweep_board import SweepBoard
+from harness.session.sweep.board import SweepBoard
+from harness.session.sweep.climb import highest_working
 
 _PROBE_IMAGES = 1000
 _PROBE_S = 1.0

@@ -15,11 +15,11 @@ from harness.record.result import Result
 from harness.record.run import RunRecord, Update
 from harness.record.sweep import Point
 from harness.session.accelerator import settings_for
-from harness.session.clock_search import ClockSearcher, planned_search
 from harness.session.recorder import Recorder
-from harness.session.sweep_board import OnStep, Stopped, SweepBoard
-from harness.session.sweep_plan import plan_points
-from harness.session.sweep_points import measure_points
+from harness.session.sweep.board import OnStep, Stopped, SweepBoard
+from harness.session.sweep.clock_search import ClockSearcher, planned_search
+from harness.session.sweep.plan import plan_points
+from harness.session.sweep.points import measure_points
 
 if TYPE_CHECKING:
     from harness.session.lab import Lab

@@ -10,7 +10,7 @@ from harness.record.result import is_above
 from harness.record.sweep import Point
 from harness.session.measuring import measure_and_report
 from harness.session.procedure import Procedure
-from harness.session.sweep_board import SweepBoard
+from harness.session.sweep.board import SweepBoard
 
 _OF_OTHER_SETTINGS = Waiver("the limit is about the design's own clock and batch")
 
