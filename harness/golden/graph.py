@@ -1,5 +1,6 @@
 """A model's graph as plain Python and numpy, for the code that reads its structure."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,12 +19,21 @@ class Node:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     attributes: dict[str, Any]
+    in_hardware: bool = False
+    """It is a part of one of FINN's hardware layers, whose name it has."""
 
 
 def integer_range(bits: float, *, signed: bool, narrow: bool) -> tuple[float, float]:
     if signed:
         return -(2 ** (bits - 1)) + narrow, 2 ** (bits - 1) - 1
     return 0.0, 2**bits - 1 - narrow
+
+
+def datatype_range(datatype: str | None) -> tuple[float, float] | None:
+    """The lowest and the highest value of one of FINN's types. None unless they are integers."""
+    if match := re.fullmatch(r"(U?)INT([1-9]\d?)", datatype or ""):
+        return integer_range(int(match[2]), signed=not match[1], narrow=False)
+    return {"BINARY": (0, 1), "BIPOLAR": (-1, 1), "TERNARY": (-1, 1)}.get(datatype or "")
 
 
 def threshold_axis(node: Node, rank: int) -> int:

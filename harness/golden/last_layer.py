@@ -4,12 +4,12 @@ Hardware stops at the last layer's sums. The scale and shift after them are read
 own nodes and never fitted to a board's answers, because a fit would absorb real faults.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from harness.golden.answers import ScoreForm
-from harness.golden.graph import RESHAPING_OPS, Affine, Graph, Node, affine
+from harness.golden.graph import RESHAPING_OPS, Affine, Graph, Node, affine, datatype_range
 from harness.golden.grids import sums_grid, tensor_grid
 
 _ORDER_KEEPING_OPS = RESHAPING_OPS | {"Softmax", "LogSoftmax", "Cast"}
@@ -26,12 +26,16 @@ class LastLayer:
     inputs: int
     binary: bool
     """Its weights and inputs are all -1 or +1, so a popcount says as much as the dot product."""
+    sums_to_sent: Affine | None = None
+    """The integer scales and shifts after it that FINN has made hardware layers of."""
 
     @property
     def dot_to_scores(self) -> Affine:
         return self.dot_to_sums.then(self.sums_to_scores)
 
     def to_sums(self, form: ScoreForm) -> Affine:
+        if self.sums_to_sent:
+            return affine(1 / self.sums_to_sent.scale, self.sums_to_sent.undo(np.zeros(1)))
         to_dot = affine(2, -self.inputs) if form == "popcount" else affine()
         return to_dot.then(self.dot_to_sums)
 
@@ -47,12 +51,16 @@ def score_tensor(graph: Graph) -> str:
 def find_last_layer(graph: Graph) -> LastLayer | None:
     """None unless the model ends in a quantised layer, followed only by scales and shifts."""
     tensor, tail = score_tensor(graph), affine()
+    built: Affine | None = None
     while node := graph.producer(tensor):
         if (step := graph.affine_of(node)) is not None:
-            flat = (np.broadcast_to(part, graph.shapes[tensor])[0].ravel() for part in step)
-            tail = Affine(*flat).then(tail)
+            flat = Affine(*(np.broadcast_to(p, graph.shapes[tensor])[0].ravel() for p in step))
+            tail = flat.then(tail)
+            if built or (node.in_hardware and datatype_range(graph.datatypes.get(tensor))):
+                built = flat.then(built or affine())
         elif node.op not in _ORDER_KEEPING_OPS and not _is_trivial_transpose(graph, node):
-            return _describe(graph, node, tail)
+            last = _describe(graph, node, tail)
+            return last and replace(last, sums_to_sent=built)
         tensor = graph.data_input(node)
     return None
 
@@ -62,7 +70,10 @@ def _is_trivial_transpose(graph: Graph, node: Node) -> bool:
 
 
 def _describe(graph: Graph, node: Node, tail: Affine) -> LastLayer | None:
-    tensor, layer = node.outputs[0], graph.linear_of(node)
+    tensor = node.outputs[0]
+    if node.op == "Wrap":  # the sums are what an accumulator that is too narrow keeps of them
+        node = graph.producer(node.inputs[0]) or node
+    layer = graph.linear_of(node)
     if layer is None:  # a model that ends in a quantiser has that one's codes as its integers
         grid = tensor_grid(graph, tensor)
         return grid and LastLayer(tensor, grid.value, tail, 0, binary=False)

@@ -12,12 +12,14 @@ import onnxruntime
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
+from harness.cache import content_key
 from harness.errors import UsageError
 from harness.golden.graph import Graph
 from harness.golden.integer_layers import use_integers
 from harness.golden.onnx_file import OnnxFile, read_onnx
 from harness.golden.qcdq import with_quant_nodes
 from harness.golden.runtime import RUNTIME_ERRORS, open_session
+from harness.golden.stored_graph import tensors_read
 
 Run = Callable[[NDArray[Any]], list[NDArray[Any]]]
 
@@ -33,10 +35,11 @@ _PROBES = 4
 
 
 class OnnxModel:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, partition: Path | None = None) -> None:
+        """`partition` takes the place of the one that the model at `path` names."""
         self.path = path
         try:
-            self._load(read_onnx(path))
+            self._load(read_onnx(path, partition))
         except RUNTIME_ERRORS as error:
             raise UsageError(
                 f"ONNX Runtime cannot run the model {path}: {error}",
@@ -83,6 +86,21 @@ class OnnxModel:
             pass  # the graph has its batch size built in, in some way other than a Reshape
         run = _open(self._standard, tensors, offsets)
         return self._in_batches(run, self._file_batch, threads, pad=True)
+
+    def computation_key(self, tensors: Sequence[str]) -> str:
+        """Two models that have the same key compute those tensors alike, whatever their names."""
+        graph = self._standard.graph
+        keys = {graph.input[0].name: content_key(repr((self.input_shape, self._input_type)))}
+        keys |= {each.name: content_key(numpy_helper.to_array(each)) for each in graph.initializer}
+        functions = [function.SerializeToString() for function in self._standard.functions]
+        opsets = [each.SerializeToString() for each in self._standard.opset_import]
+        for node in graph.node:
+            inputs = [keys.get(name, name) for name in (*node.input, *tensors_read(node))]
+            attributes = sorted(attribute.SerializeToString() for attribute in node.attribute)
+            for at, name in enumerate(node.output):
+                key = content_key(f"{node.domain} {node.op_type} {at}", *inputs, *attributes)
+                keys[name] = inputs[0] if node.op_type == "Identity" else key
+        return content_key(*opsets, *functions, *(keys[name] for name in tensors))
 
     def _probes(self) -> NDArray[Any]:
         """Batches as the file declares them, from faint to bright to suit any input range."""

@@ -1,7 +1,7 @@
 """A QONNX or ONNX file, read and turned into a model of standard operators."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ from harness.errors import UsageError
 from harness.golden.graph import Node
 from harness.golden.lowering import LOWERINGS, REWRITES, family_of
 from harness.golden.lowering.emitter import CannotLowerError, Emitter
+from harness.golden.lowering.hardware import HARDWARE
+from harness.golden.lowering.hardware.windows import with_joined_pools
 from harness.golden.lowering.old_opsets import OLDEST_OPSET, upgraded
 from harness.golden.lowering.tensors import Tensors
 from harness.golden.lowering.whole_numbers import WholeNumbers
@@ -26,7 +28,7 @@ from harness.golden.stored_graph import (
 
 _RUNTIME_DOMAINS = ("ai.onnx.ml", "com.microsoft")
 _EARLIER_STAGE = (
-    "Use the model as exported, or as FINN leaves it up to step_streamline, "
+    "Use the model as exported or from an earlier step of FINN's, "
     "or give the design a `golden` function."
 )
 
@@ -43,22 +45,23 @@ class OnnxFile:
     sha256: str
 
 
-def read_onnx(path: Path) -> OnnxFile:
+def read_onnx(path: Path, partition: Path | None = None) -> OnnxFile:
     """It may run parts of the model to find their shapes, and so may raise RUNTIME_ERRORS."""
-    stored = read_stored_graph(path)
+    stored = read_stored_graph(path, partition)
     source = _only_input(path, stored)
     _refuse_unknown_operators(path, stored)
     opset = max([OLDEST_OPSET, *(node.opset for node in stored.nodes)])
     model = _empty_model(stored, source, opset)
-    tensors = Tensors(model, stored.constants, stored.model.graph.value_info)
-    whole_numbers = WholeNumbers(tensors, stored.datatypes)
+    tensors = Tensors(model, stored.constants, stored.model.graph.value_info, stored.datatypes)
+    whole_numbers = WholeNumbers(tensors)
     emit = Emitter(opset, tensors)
     whole_numbers.round_input(emit)
     nodes = []
-    for as_stored, its_opset in stored.nodes:
+    for as_stored, its_opset in with_joined_pools(stored.nodes):
+        in_hardware = family_of(as_stored.domain) == HARDWARE
         try:
             for proto in _rewritten(as_stored, its_opset, emit):
-                nodes.append(_plain(proto))
+                nodes.append(replace(_plain(proto), in_hardware=in_hardware))
                 whole_numbers.add(emit, nodes[-1], _lowered(proto, nodes[-1], emit))
         except (CannotLowerError, LookupError, TypeError, ValueError) as error:
             name = as_stored.name or as_stored.output[0]

@@ -1,6 +1,7 @@
 """What an ONNX file holds, with its partitions read in and its nodes in the order of execution."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
@@ -15,7 +16,7 @@ from harness.errors import UsageError
 from harness.userfiles import read_user_file
 
 STANDARD_DOMAINS = ("", "ai.onnx")
-_PARTITION_OPS = ("GenericPartition",)
+PARTITION_OPS = ("GenericPartition", "StreamingDataflowPartition")
 _USUAL_OPSETS = (11, 9, 13, 18)  # qonnx prefers the first
 
 
@@ -36,8 +37,9 @@ class StoredGraph:
     digest: "hashlib._Hash" = field(default_factory=hashlib.sha256)
 
 
-def read_stored_graph(path: Path) -> StoredGraph:
-    stored = _read(path, ())
+def read_stored_graph(path: Path, partition: Path | None = None) -> StoredGraph:
+    """`partition` is read in place of the file that the model's partition node names."""
+    stored = _read(path, (), partition)
     for node in stored.nodes:
         for name in node.proto.output:
             stored.constants.pop(name, None)  # qonnx lets a node overwrite a stored tensor
@@ -67,7 +69,7 @@ def _with_inner_nodes(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
             yield from _with_inner_nodes(inner)
 
 
-def _read(path: Path, parents: tuple[Path, ...]) -> StoredGraph:
+def _read(path: Path, parents: tuple[Path, ...], partition: Path | None = None) -> StoredGraph:
     content = read_user_file(path, f"partition of {parents[-1]}," if parents else "model")
     try:
         model = onnx.load_model_from_string(content)
@@ -88,9 +90,9 @@ def _read(path: Path, parents: tuple[Path, ...]) -> StoredGraph:
                 stored.datatypes[annotation.tensor_name] = entry.value
     opset = _standard_opset(model)
     for node in model.graph.node:
-        if node.op_type in _PARTITION_OPS:
+        if node.op_type in PARTITION_OPS:
             chain = (*parents, path.resolve())
-            _insert(_read(_partition_path(node, chain), chain), node, stored)
+            _insert(_read(partition or _partition_path(node, chain), chain), node, stored)
         else:
             stored.nodes.append(StoredNode(node, opset))
     return stored
@@ -123,10 +125,13 @@ def _standard_opset(model: onnx.ModelProto) -> int:
 
 
 def _partition_path(node: onnx.NodeProto, chain: tuple[Path, ...]) -> Path:
-    """The node names a path on the build machine, so a copy beside the model comes first."""
+    """The node names a path on the build machine, so a copy near the model comes first."""
     named = next((a.s.decode(errors="replace") for a in node.attribute if a.name == "model"), "")
-    beside = chain[-1].parent / PureWindowsPath(named).name
-    candidates = [p for p in (beside, chain[-1].parent / named) if p.is_file()]
+    folder, parts = chain[-1].parent, PureWindowsPath(named).parts
+    # FINN has a partition_0.onnx in each of two folders, so the folder's name has to count.
+    places = (folder.joinpath(*parts[-2:]), folder.joinpath(*parts[-1:]), folder / named)
+    # Unlike Path.is_file, this takes a folder that only its owner may enter for an absent one.
+    candidates = [path for path in places if os.path.isfile(path)]  # noqa: PTH113
     if found := [path for path in candidates if path.resolve() not in chain]:
         return found[0]
     raise UsageError(

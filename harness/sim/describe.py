@@ -71,6 +71,8 @@ def _logic(design: Design, stream: StreamFormat, known: KnownAnswers) -> XnorLog
             to_output = to_model
         elif config.compare.fraction_bits is not None:
             to_output = to_model.then(affine(2.0**config.compare.fraction_bits))
+        elif last.sums_to_sent:
+            to_output = last.dot_to_sums.then(last.sums_to_sent)
         else:
             is_popcount = reference.units.form(is_binary=last.binary) == "popcount"
             to_output = affine(0.5, last.inputs / 2) if is_popcount else affine()

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import onnx
 
 from harness.golden.graph import Node
-from harness.golden.lowering import layers, quantisers, rewrites
+from harness.golden.lowering import hardware, layers, quantisers, rewrites
 from harness.golden.lowering.emitter import Emitter
 from harness.golden.lowering.tensors import Tensors
 
@@ -25,6 +25,7 @@ LOWERINGS: dict[tuple[str, str], Callable[[Emitter, Node], str]] = {
     ("general", "QuantAvgPool2d"): layers.quant_avg_pool,
     ("general", "Trunc"): quantisers.trunc,
     ("general", "XnorPopcountMatMul"): layers.xnor_popcount_matmul,
+    **hardware.LOWERINGS,
 }
 """By the family of the node's domain, and its operator."""
 
@@ -33,6 +34,7 @@ REWRITES: dict[tuple[str, str], Callable[[Tensors, Node], list[onnx.NodeProto]]]
     ("channels_last", "Conv"): rewrites.channels_last,
     ("channels_last", "MaxPool"): rewrites.channels_last,
     ("general", "DebugMarker"): rewrites.identity,
+    **hardware.REWRITES,
 }
 
 _FAMILIES = {
@@ -40,6 +42,9 @@ _FAMILIES = {
     "ai.onnx": "general",
     "finn": "general",
     "finn.custom_op.channels_last": "channels_last",
+    "finn.custom_op.fpgadataflow": hardware.HARDWARE,
+    "finn.custom_op.fpgadataflow.hls": hardware.HARDWARE,
+    "finn.custom_op.fpgadataflow.rtl": hardware.HARDWARE,
     "finn.custom_op.general": "general",
     "onnx.brevitas": "general",
     "qonnx": "general",

@@ -16,37 +16,35 @@ def multi_threshold(emit: Emitter, node: Node) -> str:
     # A threshold of a wider type is rounded up, so that the same values lie below it.
     nearest = exact.astype(emit.dtype)
     thresholds = np.where(nearest < exact, np.nextafter(nearest, np.inf), nearest)
-    axis = 0
+    by_channel: tuple[int, ...] = ()
     if len(thresholds) > 1:
-        axis = threshold_axis(node, len(emit.tensors.shape(node.inputs[0])))
-    by_channel = emit("Reshape", values, np.array([0] * (axis + 1) + [-1], np.int64))
+        rank = len(emit.tensors.shape(node.inputs[0]))
+        by_channel = (-1, *[1] * (rank - 1 - threshold_axis(node, rank)))
     count: Operand = float(thresholds.shape[1])
     for step in thresholds.T:
-        count = emit("Sub", count, emit.is_below(by_channel, step[:, None].copy()))
+        count = emit("Sub", count, emit.is_below(values, step.reshape(by_channel).copy()))
     scaled = emit("Mul", count, node.attributes.get("out_scale", 1.0))
-    shifted = emit("Add", scaled, node.attributes.get("out_bias", 0.0))
-    return emit("Reshape", shifted, emit("Shape", values))
+    return emit("Add", scaled, node.attributes.get("out_bias", 0.0))
 
 
 def im2col(emit: Emitter, node: Node) -> str:
-    """A Gather, whose indices are the windows cut from an image that holds its own indices."""
+    """A Gather of pixels, whose indices are the windows cut from an image that holds its own indices."""
     attributes = node.attributes
     _, height, width, channels = emit.tensors.shape(node.inputs[0])
     top, left, bottom, right = attributes.get("pad_amount", (0, 0, 0, 0))
     (step_y, step_x), (gap_y, gap_x) = attributes["stride"], attributes.get("dilations", (1, 1))
     kernel_y, kernel_x = attributes["kernel_size"]
-    indices = np.arange(height * width * channels, dtype=np.int64).reshape(height, width, channels)
-    padded = np.pad(indices, ((top, bottom), (left, right), (0, 0)), constant_values=-1)
-    span = ((kernel_y - 1) * gap_y + 1, (kernel_x - 1) * gap_x + 1, channels)
+    indices = np.arange(height * width, dtype=np.int64).reshape(height, width)
+    padded = np.pad(indices, ((top, bottom), (left, right)), constant_values=-1)
+    span = ((kernel_y - 1) * gap_y + 1, (kernel_x - 1) * gap_x + 1)
     windows = np.lib.stride_tricks.sliding_window_view(padded, span)
-    windows = windows[::step_y, ::step_x, 0, ::gap_y, ::gap_x]
-    columns = windows.reshape(*windows.shape[:2], -1)
-    flat = emit("Reshape", node.inputs[0], np.array([0, -1], np.int64))
-    gathered = emit("Gather", flat, columns.clip(0), axis=1)
-    if columns.min() >= 0:
-        return gathered
-    padding = np.array(attributes.get("pad_value", 0), emit.tensors.dtype(node.inputs[0]))
-    return emit("Where", columns < 0, padding, gathered)
+    windows = windows[::step_y, ::step_x, ::gap_y, ::gap_x]
+    pixels = emit("Reshape", node.inputs[0], np.array([0, -1, channels], np.int64))
+    gathered = emit("Gather", pixels, windows.ravel().clip(0), axis=1)
+    if windows.min() < 0:
+        padding = np.array(attributes.get("pad_value", 0), emit.tensors.dtype(node.inputs[0]))
+        gathered = emit("Where", windows.reshape(-1, 1) < 0, padding, gathered)
+    return emit("Reshape", gathered, np.array([0, *windows.shape[:2], -1], np.int64))
 
 
 def xnor_popcount_matmul(emit: Emitter, node: Node) -> str:

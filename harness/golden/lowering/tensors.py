@@ -23,8 +23,12 @@ class Tensors:
         empty: onnx.ModelProto,
         stored: dict[str, NDArray[Any]],
         declared: Iterable[onnx.ValueInfoProto],
+        datatypes: dict[str, str],
     ) -> None:
-        self.stored = dict(stored)
+        self.stored, self.datatypes = dict(stored), datatypes
+        self.bounds: dict[str, tuple[float, float] | None] = {}
+        """The lowest and highest integer that can come from each part of a hardware layer."""
+        self.opset: int = next(each.version for each in empty.opset_import if not each.domain)
         self.input = empty.graph.input[0]
         self._empty = empty
         self._declared = {each.name: each.type.tensor_type for each in (*declared, self.input)}

@@ -4,27 +4,25 @@ Floats carry those integers, and a scale that is applied and undone can leave 2.
 qonnx stops at a value that is further than 0.01 from an integer. Here such a value stays as it is.
 """
 
-import re
-
 import numpy as np
 import onnx
 
-from harness.golden.graph import LEVEL_KEEPING_OPS, Node
+from harness.golden.graph import LEVEL_KEEPING_OPS, Node, datatype_range
 from harness.golden.lowering.emitter import Emitter
 from harness.golden.lowering.quantisers import round_half_even
 from harness.golden.lowering.tensors import Tensors
 from harness.golden.stored_graph import renamed
 
-_INTEGER_TYPE = re.compile(r"U?INT\d+|BINARY|BIPOLAR|TERNARY")
 _LARGEST_ERROR = 0.01
 _WHOLE_FROM_WHOLE = LEVEL_KEEPING_OPS | {"Add", "Sub", "Mul", "MatMul", "Conv", "Relu", "Concat"}
-_ALWAYS_WHOLE = ("QuantAvgPool2d", "XnorPopcountMatMul")
+_ALWAYS_WHOLE = ("QuantAvgPool2d", "XnorPopcountMatMul", "Wrap")
 
 
 class WholeNumbers:
-    def __init__(self, tensors: Tensors, datatypes: dict[str, str]) -> None:
+    def __init__(self, tensors: Tensors) -> None:
         self._tensors = tensors
-        self._marked = {name for name, kind in datatypes.items() if _INTEGER_TYPE.fullmatch(kind)}
+        self._marked = {name for name, kind in tensors.datatypes.items() if datatype_range(kind)}
+        self._exact: set[str] = set()
         for name in self._marked & tensors.stored.keys():
             if (values := tensors.stored[name]).dtype.kind == "f":
                 is_near = np.abs(values - values.round()) <= _LARGEST_ERROR
@@ -37,6 +35,8 @@ class WholeNumbers:
 
     def add(self, emit: Emitter, node: Node, lowered: list[onnx.NodeProto]) -> None:
         """Adds the node's standard nodes to the model, and rounds what they may leave inexact."""
+        if node.in_hardware and self._is_exact(node):
+            self._exact.update(node.outputs)  # the steps inside a layer have no annotations
         inexact = [n for n in node.outputs if n in self._marked and not self._is_exact(node)]
         self._tensors.add(
             [renamed(each, lambda n: f"unrounded/{n}" if n in inexact else n) for each in lowered]
@@ -54,8 +54,10 @@ class WholeNumbers:
         return node.op in _ALWAYS_WHOLE
 
     def _is_whole(self, name: str) -> bool:
+        if name in self._marked or name in self._exact:
+            return True
         stored = self._tensors.stored.get(name)
-        return name in self._marked or (stored is not None and not (stored % 1).any())
+        return stored is not None and not (stored % 1).any()
 
     def _round(self, emit: Emitter, name: str) -> None:
         result = values = f"unrounded/{name}"
