@@ -197,7 +197,7 @@ class Stream:
 
     def _hang(self, batch: Batch) -> HangError:
         return HangError(
-            "design",
+            "hang",
             f"The accelerator hung: the batch of {batch.images} from image "
             f"{batch.first % self._order.stored} got no full answer in "
             f"{self._order.deadline_s:.3g} s; {self._driver.state()}.",

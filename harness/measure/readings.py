@@ -87,6 +87,7 @@ def work_out(
         fabric_kind=accelerator.fabric_kind,
         built_for_mhz=design.clock_mhz(design.handoff.clocks_mhz),
         fabric=accelerator.fabric,
+        rehearsal_gap=accelerator.rehearsal_gap,
         images=len(dataset),
         answers_checked=int(agreement.answers.sum()),
         accuracy=dataset.accuracy_of(classes),

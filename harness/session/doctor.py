@@ -18,6 +18,7 @@ from harness.board.ssh.process import LinkLostError, SudoError
 from harness.data.dataset import Dataset
 from harness.data.synthetic import synthetic_set
 from harness.designs.design import Design
+from harness.designs.suspects import suspects_of
 from harness.errors import HarnessError, RigError, SeveralProblemsError, UsageError
 from harness.golden.rounding import threshold_margins
 from harness.instruments.equipment import open_instrument
@@ -114,7 +115,7 @@ def _examine_board(
         "CMA": lambda: _cma(board),
         "disk": lambda: _disk(board),
     }
-    if "onboard" in config.power:
+    if "onboard" in board.power_sources:
         checks["sensors"] = lambda: _sensors(board)
     for outlet in config.outlets:
         instrument = open_instrument(lab.config, outlet.instrument, lease.simulated_instruments)
@@ -246,6 +247,8 @@ def _examine_design(
         yield from _failed(name, "design", error)
         return
     yield Check(name, "design", "ok", describe_build(design.config.kind, design.build_record()))
+    for suspect in suspects_of(design):
+        yield Check(name, suspect.subject, "note", suspect.cause, suspect.fix)
     yield from _thresholds(design)
 
 
