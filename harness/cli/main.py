@@ -21,6 +21,7 @@ from harness.cli.report import paper, report, table
 from harness.cli.reserve import reserve
 from harness.cli.rtl import rtl
 from harness.cli.sim import sim
+from harness.cli.stages import stages
 from harness.cli.train import train
 from harness.errors import HarnessError, UsageError
 from harness.record.text import printable
@@ -56,7 +57,7 @@ def _common(
 
 _FOR_THE_LAB = (init, doctor, fetch, sim, reserve)
 _FOR_STORED_RUNS = (report, history, compare, accept, table, limits, paper)
-_FOR_NETWORKS = (evaluate, classify, train, fold)
+_FOR_NETWORKS = (evaluate, classify, train, fold, stages)
 for command in (*_FOR_THE_LAB, *_FOR_STORED_RUNS, *_FOR_NETWORKS):
     app.command()(command)
 app.add_typer(rtl)

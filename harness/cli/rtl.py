@@ -86,6 +86,10 @@ def verify(
             "--stress", help="Also stall both streams at random, and reset in each stage's work."
         ),
     ] = False,
+    waveform: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.vcd", help="Write a waveform of the first mismatching image."),
+    ] = None,
     boards_file: BoardsFile = DEFAULT_BOARDS_FILE,
     settings: Settings = None,
     as_json: Json = False,
@@ -106,6 +110,7 @@ def verify(
             lab.design(design),
             chosen,
             stress=stress,
+            waveform=waveform,
             on_progress=lambda done: progress.update(task, completed=done),
         )
     figures = {
@@ -119,7 +124,10 @@ def verify(
     if as_json:
         about = {"design": design, "dataset": chosen.name, "synthetic": chosen.synthetic}
         how = {"simulated": True, "verilator": found.model.verilator}
-        typer.echo(json.dumps(about | how | figures))
+        first = None
+        if found.departure:
+            first = {"image": found.mismatching[0].image} | found.departure._asdict()
+        typer.echo(json.dumps(about | how | figures | {"first_difference": first}))
     else:
         typer.echo(f"{design} on {chosen.name}, simulated by Verilator {found.model.verilator}")
         for name, value in figures.items():
@@ -128,6 +136,11 @@ def verify(
             typer.echo("The data is a synthetic stand-in. `harness fetch` gets GTSRB.")
     for line in (*found.model.lint_warnings, *found.mismatching[:_MISMATCHES_SHOWN]):
         typer.echo(line, err=True)
+    shown = found.mismatching[0].image if found.mismatching else chosen.names[0]
+    if found.departure:
+        typer.echo(f"With {shown}, {found.departure.account}", err=True)
+    if waveform:
+        typer.echo(f"The waveform of {shown} is in {waveform}.", err=True)
     if found.mismatching:
         raise typer.Exit(1)
 

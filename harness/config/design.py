@@ -153,6 +153,8 @@ class DesignConfig(Table):
     """Generated files to simulate and estimate as they are. By default they are made anew."""
 
     model: LabPath | None = None
+    stages: LabPath | None = None
+    """FINN's intermediate_models folder."""
     golden: Annotated[Hook | Path, PlainValidator(_golden)] | None = None
     preprocess: Annotated[str | Hook, PlainValidator(_preprocess)] = "none"
     cache_inputs: Annotated[tuple[LabPath, ...], BeforeValidator(_one_or_more)] | None = None

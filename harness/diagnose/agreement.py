@@ -15,6 +15,7 @@ from harness.config.design import DesignConfig
 from harness.diagnose import outputs
 from harness.diagnose.case import Case, Finding, Images, OutOfTimeError, best_of_each_cause
 from harness.diagnose.resend import Resent, send_again
+from harness.diagnose.stages.hypothesis import build_step
 from harness.diagnose.ties import threshold_tie
 from harness.diagnose.variants import Variant, variants_of
 from harness.errors import HarnessError, UsageError
@@ -56,6 +57,7 @@ def explain_mismatches(
     def on_host() -> None:
         with suppress(OutOfTimeError):
             _collect((partial(test, case) for test in _ON_OUTPUTS), findings)
+            _collect([partial(build_step, case)], findings)
             if has_model:
                 _collect((partial(_on_model, case, v) for v in variants_of(case, others)), findings)
                 _collect([partial(threshold_tie, case)], findings)

@@ -22,7 +22,7 @@ from harness.golden.sources import ModelReference
 from harness.record.result import Cause
 
 _Pixels = NDArray[Any]
-_USUAL_RANGES = (
+USUAL_RANGES = (
     (0, 1),
     (-1, 1),
     (0, 255),
@@ -108,7 +108,7 @@ def _other_signedness(case: Case) -> Iterator[Variant]:
 
 def _other_ranges(case: Case) -> Iterator[Variant]:
     design, reference = case.design, case.design.golden.reference
-    for low, high in _USUAL_RANGES:
+    for low, high in USUAL_RANGES:
         present = design.config.input_range or reference.inputs.model
         if (low, high) == present or not np.isfinite(present).all():
             continue

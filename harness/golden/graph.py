@@ -1,6 +1,7 @@
 """A model's graph as plain Python and numpy, for the code that reads its structure."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -121,6 +122,17 @@ class Graph:
             weights * node.attributes.get("alpha", 1),
             bias[0].ravel() * node.attributes.get("beta", 1) if bias else np.zeros(1),
         )
+
+    def layer_names(self) -> dict[str, str]:
+        """Such as Conv-2 or FC-1, by the tensor of the layer's sums. Each kind counts from 1."""
+        names, counts = dict[str, str](), Counter[str]()
+        for node in self.nodes:
+            if node.outputs[0] not in self.constants and self.linear_of(node):
+                is_convolution = node.op == "Conv" or len(self.shapes[node.inputs[0]]) == 4
+                kind = "Conv" if is_convolution else "FC"
+                counts[kind] += 1
+                names[node.outputs[0]] = f"{kind}-{counts[kind]}"
+        return names
 
     def is_bipolar_quantiser(self, node: Node) -> bool:
         if node.op in ("Quant", "IntQuant"):

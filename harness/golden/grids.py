@@ -9,6 +9,7 @@ from harness.data.layout import InputScale
 from harness.golden.graph import LEVEL_KEEPING_OPS, Affine, Graph, Node, affine, integer_range
 
 QUANTISERS = ("BipolarQuant", "Quant", "IntQuant", "MultiThreshold")
+_UNCHANGED = affine()
 
 
 class Grid(NamedTuple):
@@ -18,6 +19,8 @@ class Grid(NamedTuple):
     """That integer's magnitude."""
     bipolar: bool
     """It is -1 or +1, or a sum of products of such."""
+    levels: Affine = _UNCHANGED
+    """To that integer, from the one that results if each quantiser counts its levels from 0."""
 
 
 def tensor_grid(graph: Graph, tensor: str, inputs: InputScale | None = None) -> Grid | None:
@@ -45,15 +48,15 @@ def sums_grid(graph: Graph, node: Node, inputs: InputScale | None = None) -> Gri
     weights = layer.weights.reshape(len(layer.weights), -1)
     fan_in = weights.shape[1]
     if node.op == "XnorPopcountMatMul":
-        return Grid(affine(0.5, fan_in / 2), fan_in, bipolar=True)
+        return Grid(affine(0.5, fan_in / 2), fan_in, True, affine(2, fan_in - 2 * weights.sum(1)))
     step, source = _weight_step(graph, node, weights), tensor_grid(graph, node.inputs[0], inputs)
     if step is None or source is None:
         return None
-    codes = np.abs(weights / step[:, None]).round()
+    signed = (weights / step[:, None]).round()
+    codes, levels = np.abs(signed), affine(source.levels.scale, signed.sum(1) * source.levels.shift)
     value = affine(step * source.value.scale, layer.bias + weights.sum(1) * source.value.shift)
-    return Grid(
-        value, codes.sum(1).max() * source.largest, source.bipolar and bool((codes == 1).all())
-    )
+    bipolar = source.bipolar and bool((codes == 1).all())
+    return Grid(value, codes.sum(1).max() * source.largest, bipolar, levels)
 
 
 def quantiser_range(graph: Graph, node: Node) -> tuple[float, float]:
@@ -75,7 +78,9 @@ def _quantiser_grid(graph: Graph, node: Node) -> Grid | None:
         largest = max(abs(bias), abs(bias + scale * first.shape[1]))
         if scale % 1 or bias % 1:
             return Grid(affine(scale, bias), first.shape[1], bipolar=False)
-        return Grid(affine(), largest, bipolar=(scale, bias, first.shape[1]) == (2, -1, 1))
+        return Grid(
+            affine(), largest, (scale, bias, first.shape[1]) == (2, -1, 1), affine(scale, bias)
+        )
     zero_point = others[0] if others else np.zeros(1)
     if np.ptp(first) or np.ptp(zero_point):
         return None
@@ -83,8 +88,9 @@ def _quantiser_grid(graph: Graph, node: Node) -> Grid | None:
     if node.attributes.get("gives_codes"):
         value = affine()
     if graph.is_bipolar_quantiser(node):
-        return Grid(value, 1, bipolar=True)
-    return Grid(value, max(map(abs, quantiser_range(graph, node))), bipolar=False)
+        return Grid(value, 1, True, affine(2, -1))
+    codes = quantiser_range(graph, node)
+    return Grid(value, max(map(abs, codes)), False, affine(1, codes[0]))
 
 
 def _weight_step(

@@ -26,6 +26,8 @@ class LastLayer:
     inputs: int
     binary: bool
     """Its weights and inputs are all -1 or +1, so a popcount says as much as the dot product."""
+    levels_to_dot: Affine
+    """From the dot products with levels that count from 0, which no step of FINN's changes."""
     sums_to_sent: Affine | None = None
     """The integer scales and shifts after it that FINN has made hardware layers of."""
 
@@ -76,8 +78,8 @@ def _describe(graph: Graph, node: Node, tail: Affine) -> LastLayer | None:
     layer = graph.linear_of(node)
     if layer is None:  # a model that ends in a quantiser has that one's codes as its integers
         grid = tensor_grid(graph, tensor)
-        return grid and LastLayer(tensor, grid.value, tail, 0, binary=False)
+        return grid and LastLayer(tensor, grid.value, tail, 0, False, grid.levels)
     grid = sums_grid(graph, node)
     if grid is None or len(layer.weights) != np.prod(graph.shapes[tensor][1:]):
         return None
-    return LastLayer(tensor, grid.value, tail, layer.weights[0].size, grid.bipolar)
+    return LastLayer(tensor, grid.value, tail, layer.weights[0].size, grid.bipolar, grid.levels)

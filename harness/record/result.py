@@ -109,6 +109,7 @@ Cause = Literal[
     "constant-output",
     "stale-state",
     "wrong-model",
+    "build-step",
     "threshold-tie",
     "unknown",
 ]

@@ -12,6 +12,7 @@ from harness.timing import Timing
 from harness.xnor.network.cycles import finn_timing
 from harness.xnor.network.layers import BinaryNetwork as BinaryNetwork
 from harness.xnor.network.layers import NotBinaryError as NotBinaryError
+from harness.xnor.network.layers import OverflowsError
 
 if TYPE_CHECKING:
     from harness.golden.model import OnnxModel
@@ -40,7 +41,7 @@ def open_engine(network: BinaryNetwork) -> "XnorEngine":
 def folded_timing(
     network: BinaryNetwork | NotBinaryError, folding: Sequence[tuple[int, int]]
 ) -> Timing:
-    if not isinstance(network, BinaryNetwork):
+    if not isinstance(network, BinaryNetwork | OverflowsError):
         raise UsageError(
             f"`folding` gives cycles for a chain of binary layers only, and {network}.",
             "Name the build's `reports`, or set `cycles_per_image`.",

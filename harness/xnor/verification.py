@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,13 @@ from numpy.typing import NDArray
 from harness.board.batches import Answered
 from harness.config.design import CompareConfig, DesignConfig
 from harness.data.dataset import Dataset
+from harness.errors import UsageError
 from harness.golden.answers import Answers
 from harness.measure.agreement import Agreement, Mismatch
 from harness.timing import Timing
 from harness.xnor.generated import compile_rtl
 from harness.xnor.generation import unbuilt_design
+from harness.xnor.rtl.probes import Departure, first_departure, replay
 from harness.xnor.rtl.verilator import Model
 
 _CYCLES_PER_TRANSFER = 1_000_000  # a few seconds
@@ -29,6 +32,8 @@ class Verification(NamedTuple):
     resets: int
     counted: Timing
     """The longest that were seen without stalls."""
+    departure: Departure | None
+    """Where the first mismatching image goes wrong."""
 
 
 def choose_images(dataset: Dataset, count: int | None) -> Dataset:
@@ -46,9 +51,15 @@ def verify(
     dataset: Dataset,
     *,
     stress: bool,
+    waveform: Path | None,
     on_progress: Callable[[int], None],
 ) -> Verification:
-    """Under `stress`, each transfer comes again with stalls, and a reset hits each stage's work."""
+    """Under `stress`, each transfer comes again with stalls, and a reset hits each stage's work.
+
+    `waveform` gets the first mismatching image, or the first image if all are right.
+    """
+    if waveform:
+        _require_writable(waveform)
     # However lenient the design is with a board, RTL is held to each of the model's own scores.
     exact = CompareConfig(fraction_bits=config.compare.fraction_bits)
     strict = config.model_copy(update={"golden": None, "compare": exact})
@@ -85,4 +96,26 @@ def verify(
                 resets += 1
                 run(order[[resets % len(order)]])
     checked, counted = int(agreement.answers.sum()), Timing(interval, latency)
-    return Verification(rtl.model, checked, agreement.mismatches(), resets, counted)
+    mismatching, departure = agreement.mismatches(), None
+    if mismatching or waveform:
+        image = mismatching[0].position if mismatching else 0
+        frame = design.pack(pixels[[image]])
+        replayed = replay(rtl.sources, rtl.blueprint, frame, waveform)
+        if mismatching:
+            outputs, golden = design.output.unpack(replayed.answer), expected.result()
+            is_right = design.comparison.agrees(outputs, golden, np.array([image]))[0]
+            values = design.input.unpack(frame).ravel()
+            departure = first_departure(pipeline, values, replayed, is_right=bool(is_right))
+    return Verification(rtl.model, checked, mismatching, resets, counted, departure)
+
+
+def _require_writable(waveform: Path) -> None:
+    """Verilator says nothing of a file that it cannot open, and the simulation comes first."""
+    if waveform.suffix.lower() != ".vcd":
+        raise UsageError(f"The waveform {waveform} would be a VCD file.", "End its name in .vcd.")
+    try:
+        waveform.open("ab").close()
+    except OSError as error:
+        raise UsageError(
+            f"The waveform {waveform} cannot be written: {error.strerror}.", "Name another file."
+        ) from error

@@ -149,6 +149,7 @@ def test_stress_finds_what_a_calm_stream_does_not(harness, folder, module, old, 
     assert verify_folder(harness).status == 0
     printed = verify_folder(harness, "--stress")
     assert printed.status == 1 and complaint in printed.err
+    assert "the first difference" not in printed.err, "no layer is wrong for an image alone"
 
 
 def test_a_wrong_tlast_and_a_lint_warning_are_reported(harness, folder):

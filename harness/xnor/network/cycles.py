@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from harness.errors import UsageError
 from harness.timing import Timing
-from harness.xnor.network.layers import BinaryNetwork, Layer
+from harness.xnor.network.layers import BinaryNetwork, Layer, OverflowsError
 
 _MOST_FOLDS = 1024  # of a filter's weights; FINN generates no HLS code for more
 
@@ -23,7 +23,9 @@ class LayerCycles(NamedTuple):
         return self.busy + self.stall
 
 
-def finn_timing(network: BinaryNetwork, folding: Sequence[tuple[int, int]]) -> Timing:
+def finn_timing(
+    network: BinaryNetwork | OverflowsError, folding: Sequence[tuple[int, int]]
+) -> Timing:
     cycles = layer_cycles(network.layers, folding)
     interval = max(each.interval for each in cycles)
     return Timing(interval, max(interval, sum(each.busy for each in cycles)))

@@ -15,7 +15,14 @@ from harness.data.layout import InputScale
 from harness.golden.graph import RESHAPING_OPS, Affine, Graph, Node, affine, threshold_axis
 from harness.golden.grids import QUANTISERS, quantiser_range
 from harness.golden.last_layer import find_last_layer
-from harness.xnor.network.layers import BinaryNetwork, Layer, NotBinaryError, Pool, Shape
+from harness.xnor.network.layers import (
+    BinaryNetwork,
+    Layer,
+    NotBinaryError,
+    OverflowsError,
+    Pool,
+    Shape,
+)
 
 _MOST_INPUT_VALUES = 4096
 _BEYOND_ANY_SUM = 2**30
@@ -32,6 +39,8 @@ def binary_network(graph: Graph, inputs: InputScale) -> BinaryNetwork:
         walk.visit(node)
     if walk.input_order is None or len(walk.layers) < 2:
         raise NotBinaryError("it has fewer than two layers")
+    if node := walk.overflowing:
+        raise OverflowsError(f"its node {node.name} may overflow", tuple(walk.layers))
     return BinaryNetwork(int(inputs.board[0]), walk.levels, walk.input_order, tuple(walk.layers))
 
 
@@ -56,13 +65,17 @@ class _Walk:
         # Shaped like the graph's tensor; holds each element's index in height x width x channels.
         self.places = np.arange(math.prod(shape)).reshape(shape)
         self.window: Node | None = None  # an Im2Col that waits for its matrix product
+        self.overflowing: Node | None = None
 
     @property
     def holds_sums(self) -> bool:
         return bool(self.layers) and self.layers[-1].thresholds is None
 
     def visit(self, node: Node) -> None:
-        if self.window and node.op not in ("MatMul", "XnorPopcountMatMul"):
+        if node.op == "Wrap":
+            self.overflowing = self.overflowing or node
+            return
+        if self.window and node.op not in ("MatMul", "XnorPopcountMatMul", "Identity"):
             raise _unsupported(node, "follows an Im2Col")
         if node.op in RESHAPING_OPS:
             self.places = self.places.reshape(1, *self.graph.shapes[node.outputs[0]][1:])

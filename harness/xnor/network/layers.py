@@ -81,3 +81,11 @@ def _positions(shape: Shape, window: tuple[int, int], stride: tuple[int, int]) -
 
 class NotBinaryError(Exception):
     """The model is no plain chain of binary layers. The message says where it departs."""
+
+
+class OverflowsError(NotBinaryError):
+    """The model is such a chain but for a type that is too narrow, so its pace is still known."""
+
+    def __init__(self, message: str, layers: tuple[Layer, ...]) -> None:
+        super().__init__(message)
+        self.layers = layers

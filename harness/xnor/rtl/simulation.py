@@ -1,5 +1,6 @@
 """A running Verilator model, which takes images as a DMA would send them."""
 
+import os
 import struct
 import subprocess
 import tempfile
@@ -38,7 +39,10 @@ class Transfer(NamedTuple):
 class Simulation:
     """Its state lasts from one transfer to the next. The testbench gives up on a hung design."""
 
-    def __init__(self, model: Model, sources: Sources, blueprint: Blueprint) -> None:
+    def __init__(
+        self, model: Model, sources: Sources, blueprint: Blueprint, waveform: Path | None = None
+    ) -> None:
+        """A traced model needs `waveform`, the VCD file to write."""
         self._blueprint = blueprint
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         with tempfile.TemporaryDirectory(prefix="harness-rtl-") as folder:
@@ -46,6 +50,7 @@ class Simulation:
             self._process = subprocess.Popen(
                 [model.program],
                 cwd=folder,
+                env=os.environ | {"WAVEFORM": str(waveform.absolute())} if waveform else None,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
@@ -63,6 +68,11 @@ class Simulation:
     def interrupt(self, frames: bytes, cycles: int) -> None:
         """Begin a transfer, and reset the accelerator so many cycles into it."""
         self._exchange(frames, None, reset_after=cycles)
+
+    def displayed(self) -> str:
+        """All that the Verilog and Verilator have printed so far."""
+        self._log.seek(0)
+        return self._log.read().decode(errors="replace")
 
     def close(self) -> None:
         self._process.kill()
@@ -133,5 +143,4 @@ class Simulation:
         return data
 
     def _printed(self) -> str:
-        self._log.seek(0)
-        return self._log.read().decode(errors="replace").strip().partition("\n")[0]
+        return self.displayed().strip().partition("\n")[0]

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <random>
 #include <unistd.h>
@@ -9,6 +10,9 @@
 
 #include "Vxnor_accelerator.h"
 #include "verilated.h"
+#if VM_TRACE
+#include "verilated_vcd_c.h"
+#endif
 
 namespace {
 
@@ -57,7 +61,19 @@ class Bench {
     std::vector<uint8_t> output;
     std::vector<Mark> marks;
 
-    explicit Bench(VerilatedContext* context) : top_(context) { reset(); }
+    explicit Bench(VerilatedContext* context) : top_(context) {
+#if VM_TRACE
+        top_.trace(&waveform_, 99);
+        waveform_.open(std::getenv("WAVEFORM"));
+#endif
+        reset();
+    }
+
+    void flush() {
+#if VM_TRACE
+        waveform_.flush();
+#endif
+    }
 
     Ending transfer(const Order& order, const std::vector<uint8_t>& input) {
         std::mt19937_64 random(order.seed);
@@ -108,10 +124,17 @@ class Bench {
 
   private:
     Vxnor_accelerator top_;
+#if VM_TRACE
+    VerilatedVcdC waveform_;
+    uint64_t time_ = 0;
+#endif
 
     void set_clock(bool level) {
         top_.aclk = level;
         top_.eval();
+#if VM_TRACE
+        waveform_.dump(time_ += 5000);  // in picoseconds, for a clock of 100 MHz
+#endif
     }
 
     // One cycle of it has to be enough.
@@ -140,6 +163,7 @@ int main() {
     VerilatedContext context;
     context.randReset(2);  // registers and memories start with noise
     context.randSeed(1);
+    context.traceEverOn(VM_TRACE);
     Bench bench(&context);
     put<uint64_t>(replies, {Bench::INPUT_BYTES, Bench::OUTPUT_BYTES});
 
@@ -148,6 +172,7 @@ int main() {
         std::vector<uint8_t> input(order.images * order.input_beats * Bench::INPUT_BYTES);
         if (std::fread(input.data(), 1, input.size(), stdin) != input.size()) break;
         const Ending ending = bench.transfer(order, input);
+        bench.flush();
         put<uint64_t>(replies, {ending, bench.marks.size()});
         put(replies, bench.marks);
         put(replies, bench.output);

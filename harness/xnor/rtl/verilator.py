@@ -21,6 +21,8 @@ _OPTIONS = [
     # Flat, the neurons of an idle layer share one test of their enable.
     *("-O3", "--inline-mult", "0", "--output-split", "0", "--output-split-cfuncs", "500"),
 ]
+# The top module's wires, and those of the stages in it. The neurons would take gigabytes.
+_TRACE = ["--trace", "--trace-depth", "2", "--trace-max-width", "65536", "--no-trace-params"]
 _MAKE = ["make", "-f", f"V{TOP}.mk", "OPT_FAST=-O1", "OPT_GLOBAL=-O1"]
 
 
@@ -44,27 +46,27 @@ def require_verilator() -> str:
     return found[0]
 
 
-def compile_model(sources: Sources) -> Model:
-    """From the cache, if the same Verilog was compiled before."""
-    version = require_verilator()
+def compile_model(sources: Sources, *, traced: bool = False) -> Model:
+    """From the cache, if the same Verilog was compiled before. A traced one writes a waveform."""
+    version, options = require_verilator(), _OPTIONS + _TRACE if traced else _OPTIONS
     code = {name: text for name, text in sources.items() if name.endswith(".v")}
     code["testbench.cpp"] = files("harness.xnor.rtl").joinpath("testbench.cpp").read_bytes()
-    toolchain = content_key(version, run_tool(["g++", "--version"]), *_OPTIONS, *_MAKE)
+    toolchain = content_key(version, run_tool(["g++", "--version"]), *options, *_MAKE)
     shelf = cache_folder().absolute() / "verilator" / toolchain[:16]
     program = shelf / files_key(code)
     log = program.with_suffix(".log")
     with writing_entry(program):
         if not (program.exists() and log.exists()):
-            log.write_text(_compile(code, program))
+            log.write_text(_compile(code, options, program))
         return Model(program, version, re.findall(r"^%Warning.*", log.read_text(), re.MULTILINE))
 
 
-def _compile(code: Sources, program: Path) -> str:
+def _compile(code: Sources, options: list[str], program: Path) -> str:
     # Not in the cache itself, because Verilator's makefile refuses a path with a space.
     with tempfile.TemporaryDirectory(prefix="harness-verilator-") as name:
         folder, objects = Path(name), Path(name, "objects")
         put_files(folder, code)
-        log = run_tool(["verilator", *_OPTIONS, *(f"./{file}" for file in code)], folder)
+        log = run_tool(["verilator", *options, *(f"./{file}" for file in code)], folder)
         # Verilator's own library takes longer to compile than a small network does.
         for kept in program.parent.glob("verilated*.o"):
             shutil.copyfile(kept, objects / kept.name)

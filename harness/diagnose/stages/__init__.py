@@ -1,0 +1,1 @@
+"""FINN's intermediate models: which step of a build changes an answer."""
