@@ -131,7 +131,7 @@ def _partition_path(node: onnx.NodeProto, chain: tuple[Path, ...]) -> Path:
     # FINN has a partition_0.onnx in each of two folders, so the folder's name has to count.
     places = (folder.joinpath(*parts[-2:]), folder.joinpath(*parts[-1:]), folder / named)
     # Unlike Path.is_file, this takes a folder that only its owner may enter for an absent one.
-    candidates = [path for path in places if os.path.isfile(path)]  # noqa: PTH113
+    candidates = [path for path in places if os.path.isfile(path)]
     if found := [path for path in candidates if path.resolve() not in chain]:
         return found[0]
     raise UsageError(

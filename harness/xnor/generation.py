@@ -33,7 +33,7 @@ _LONGEST_NAME = 64
 def unbuilt_design(name: str, config: DesignConfig, dataset: Dataset) -> Design:
     """Its table may name a bitstream that is yet to be built. The data's labels play no part."""
     require_style(name, config)
-    stream = config.stream.model_copy(update={"dma": None})
+    stream = config.stream.model_copy(update={"dma": ()})
     unbuilt = config.model_copy(update=_OF_A_BUILD | {"stream": stream})
     return prepare_design(name, unbuilt, replace(dataset, class_names=()))
 

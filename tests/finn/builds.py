@@ -25,11 +25,30 @@ class MatrixLayer:
     accumulator: range
 
 
+def run_in_finn(script, *arguments, folder):
+    """What a script of in_finn/ prints."""
+    if not (environment := os.environ.get("FINN_ENVIRONMENT")):
+        pytest.skip("needs finn-plus: run `make finn-check`")
+    mocked = {
+        "PATH": f"{_HERE / 'mock_tools'}{os.pathsep}{os.environ['PATH']}",
+        # finn-plus reads Vivado's version from this path, and restarts to load its libraries.
+        "XILINX_VIVADO": str(folder / "Vivado/2024.2"),
+    }
+    done = subprocess.run(
+        [Path(environment, "bin/python"), _HERE / "in_finn" / script, *arguments],
+        cwd=EXAMPLE,
+        env=user_environment(mocked),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
 class FinnBuild:
     def __init__(self, config, folder):
-        if not (environment := os.environ.get("FINN_ENVIRONMENT")):
-            pytest.skip("needs finn-plus: run `make finn-check`")
-        self._python = Path(environment, "bin/python")
         self._folder, self.output = folder, folder / "output"
         (folder / "dependencies.yaml").write_text(_NO_DEPENDENCIES)
         self.run(
@@ -42,23 +61,7 @@ class FinnBuild:
         )
 
     def run(self, script, *arguments):
-        """What a script of in_finn/ prints."""
-        mocked = {
-            "PATH": f"{_HERE / 'mock_tools'}{os.pathsep}{os.environ['PATH']}",
-            # finn-plus reads Vivado's version from this path, and restarts to load its libraries.
-            "XILINX_VIVADO": str(self._folder / "Vivado/2024.2"),
-        }
-        done = subprocess.run(
-            [self._python, _HERE / "in_finn" / script, *arguments],
-            cwd=EXAMPLE,
-            env=user_environment(mocked),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=600,
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+        return run_in_finn(script, *arguments, folder=self._folder)
 
     def matrix_layers(self):
         """finn-hlslib accumulates in the type of the layer's activation."""

@@ -13,7 +13,7 @@ from harness.designs.host_side import host_side
 from harness.designs.stand_in import finn_dmas, stand_in_bitstream, stand_in_handoff
 from tests.finn.builds import EXAMPLE, FinnBuild
 from tests.support.labs import run_pytest
-from tests.support.paths import ROOT
+from tests.support.paths import GTSRB_TEST, ROOT, needs_shared
 
 FOLDINGS = [
     ["finn-e1"],
@@ -95,8 +95,9 @@ def test_the_harness_runs_the_package_and_reads_the_reports(build, examine, tmp_
     assert reports["rtlsim_fps"] == simulated["throughput_fps"]
 
 
-def test_the_builders_own_steps_alone_send_floats_and_overflow(tmp_path):
-    """So the example needs its steps, and the tests above can fail."""
+@pytest.fixture(scope="module")
+def plain_build(tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("plain")
     plain = shutil.copytree(
         EXAMPLE, tmp_path / "plain", ignore=shutil.ignore_patterns("output", "FINN_TMP")
     )
@@ -104,7 +105,29 @@ def test_the_builders_own_steps_alone_send_floats_and_overflow(tmp_path):
     lines = (EXAMPLE / "build.yaml").read_text().splitlines()
     kept = [line for line in lines if not any(word in line for word in mending)]
     (plain / "build.yaml").write_text("\n".join(kept))
-    build = FinnBuild(plain / "build.yaml", tmp_path)
-    assert FinnPackage(build.output / "deploy").shapes.output.type.name == "FLOAT32"
-    second = build.matrix_layers()[1]
+    return FinnBuild(plain / "build.yaml", tmp_path)
+
+
+def test_the_builders_own_steps_alone_send_floats_and_overflow(plain_build):
+    """So the example needs its steps, and the tests above can fail."""
+    assert FinnPackage(plain_build.output / "deploy").shapes.output.type.name == "FLOAT32"
+    second = plain_build.matrix_layers()[1]
     assert second.inputs not in second.accumulator
+
+
+@needs_shared
+def test_stages_finds_that_overflow_in_gtsrb(build, plain_build, harness):
+    def check(built, *options):
+        folder = f"--set=designs.finn.stages={built.output / 'intermediate_models'}"
+        lab = ["--boards-file", ROOT / "boards.toml", "--dataset", GTSRB_TEST]
+        return json.loads(harness("stages", "finn", *lab, folder, "--json", *options).out)
+
+    found = check(plain_build)
+    ((step, change),) = [(s["name"], s["change"]) for s in found["stages"] if s["change"]]
+    assert (step, change["node"], change["layer"]) == (
+        "step_minimize_bit_width",
+        "MVAU_hls_1",
+        "Conv-2",
+    )
+    assert change["images"] == ["06632.png", "06966.png", "10961.png", "11661.png"]
+    assert [stage["mismatches"] for stage in check(build)["stages"]] == [0] * 24

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from harness.golden.model import OnnxModel
-from tests.rtl.designs import edit, oblong_with_two_pools, settings, write_noise
+from tests.rtl.designs import oblong_with_two_pools, settings, write_noise
 
 pytestmark = pytest.mark.usefixtures("tools")
 
@@ -89,7 +89,8 @@ def test_the_waveform_holds_the_wrong_word(verify, lab):
     first, text = json.loads(printed.out)["first_difference"], (lab.path / "wrong.vcd").read_text()
     code = re.search(rf"\$var wire +\d+ (\S+) {first['signal']} ", text)[1]
     words = [int(bits, 2) for bits in re.findall(rf"^b([01]+) {re.escape(code)}$", text, re.M)]
-    assert words[1] % 2**6 == first["actual"], "the word before it is the noise after power-up"
+    passes = -(-7 // neurons_of(lab, "dense3")[0])
+    assert first["word"] == 0 and words[-passes] % 2**6 == first["actual"]
     assert "wrong.vcd" in printed.err
     for name in ("nowhere/wrong.vcd", "boards.toml"):
         assert run(f"--waveform={name}").status == 4
@@ -97,6 +98,5 @@ def test_the_waveform_holds_the_wrong_word(verify, lab):
 
 def test_a_fault_behind_the_layers_is_not_put_into_one(verify, lab):
     run = verify("fast")
-    edit(lab.path / "out/xnor_accelerator.v", ".OFFSET(64'd36)", ".OFFSET(64'd35)")
-    printed = run("--json", "--images=2")
+    printed = run("--json", "--images=2", *settings("fast", "scores=popcount"))
     assert json.loads(printed.out)["first_difference"]["layer"] is None and "sender" in printed.err

@@ -1,7 +1,7 @@
 """A dataset through each intermediate model of a build."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,9 @@ from harness.diagnose.stages.culprit import Culprit, find_culprit
 from harness.diagnose.stages.order import StageFile, stage_files
 from harness.diagnose.stages.stage import Basis, Stage, StageAnswers, difference, open_stage
 from harness.errors import UsageError
+from harness.golden.graph import datatype_range
+
+_IMAGES_TRIED = 16
 
 
 class Change(NamedTuple):
@@ -50,6 +53,7 @@ def check_stages(
     expected = known = None
     if golden.model and config.model:
         known = Stage(config.model.name, golden.model, board)
+        _require_whole_inputs(known, pixels)
         expected = known.answers(pixels, cache=True)
         # Where the model is itself a stage, the steps before it cannot have changed its answers.
         content = config.model.read_bytes()
@@ -75,6 +79,16 @@ def check_stages(
                 change = Change(earlier.name, changed, culprit)
         yield CheckedStage(file, found.images.tolist(), found.basis, change)
         before, known = (stage, answers), stage
+
+
+def _require_whole_inputs(model: Stage, pixels: NDArray[Any]) -> None:
+    """Otherwise the first stage would be blamed for a mistake in the boards file."""
+    datatype = model.model.graph.datatypes.get(model.model.graph.input)
+    if datatype_range(datatype) and (model.inputs(pixels[:_IMAGES_TRIED]) % 1.0).any():
+        raise UsageError(
+            f"The input of {model.name} is {datatype}, and the design gives it fractions.",
+            "Remove `input_range`, since this model does its own scaling.",
+        )
 
 
 def _has_content(file: StageFile, content: bytes) -> bool:

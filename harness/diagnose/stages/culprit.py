@@ -1,9 +1,10 @@
 """The first node of a stage whose values the stage before it does not have.
 
 Steps rename, merge and reorder nodes and move scales between them, so tensors are matched by their
-values on a few images, up to layout and units.
+values on the changed images, up to layout and units.
 """
 
+import math
 from collections.abc import Iterator
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -17,7 +18,8 @@ from harness.golden.grids import QUANTISERS
 
 _POOLS = ("MaxPool", "MaxPoolNHWC")
 _MOVING_OPS = LEVEL_KEEPING_OPS.difference(_POOLS)
-_IMAGES_OF_EACH_KIND = 8
+_FEWEST_IMAGES = 16  # so that no two tensors match by chance
+_MOST_VALUES = 1 << 24
 _TOLERANCE = 1e-3  # in standard deviations
 
 
@@ -45,9 +47,12 @@ def find_culprit(
     before: Stage, stage: Stage, pixels: NDArray[Any], changed: NDArray[np.intp]
 ) -> Culprit | None:
     """None if the two differ only in a scale or a shift at their ends."""
-    others = np.setdiff1d(np.arange(len(pixels)), changed)
-    few = pixels[np.concatenate([changed[:_IMAGES_OF_EACH_KIND], others[:_IMAGES_OF_EACH_KIND]])]
-    graph, known, values = stage.model.graph, _traced(before, few), _traced(stage, few)
+    graph = stage.model.graph
+    fitting = _MOST_VALUES // max(1, sum(math.prod(graph.shapes[t][1:]) for t in _computed(graph)))
+    images = changed[: max(_FEWEST_IMAGES, fitting)]
+    others = np.setdiff1d(np.arange(len(pixels)), changed)[: max(0, _FEWEST_IMAGES - len(images))]
+    few = pixels[np.concatenate([images, others])]
+    known, values = _traced(before, few), _traced(stage, few)
     proofs: dict[str, _Proof] = {}
     first = None
     for node in reversed(graph.nodes):
@@ -74,16 +79,20 @@ def _place(graph: Graph, node: Node) -> int:
     return next(at for at, each in enumerate(graph.nodes) if each is node)
 
 
-def _traced(stage: Stage, pixels: NDArray[Any]) -> dict[str, NDArray[Any]]:
-    """The output of each node that computes something, shaped as in the graph."""
-    graph = stage.model.graph
+def _computed(graph: Graph) -> list[str]:
+    """The output of each node that does more with the image than move its values."""
     varying, names = {graph.input}, []
     for node in graph.nodes:
         if node.op != "Shape" and not varying.isdisjoint(node.inputs):
             varying.update(node.outputs)
             if node.op not in (*_MOVING_OPS, "ArgMax", "TopK"):
                 names.append(node.outputs[0])
-    if not names:
+    return names
+
+
+def _traced(stage: Stage, pixels: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    graph = stage.model.graph
+    if not (names := _computed(graph)):
         return {}
     rows = stage.model.runner(names)(stage.arranged(pixels))
     shapes = [graph.shapes[name][1:] for name in names]

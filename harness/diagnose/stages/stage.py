@@ -169,13 +169,23 @@ def open_stage(path: Path, pixels: NDArray[Any], board: InputScale, before: Stag
     # The accelerator gets just what the design says, so only the host's nodes may take another.
     if before is None or all(node.in_hardware for node in model.graph.nodes[:1]):
         return stage
-    expected = before.answers(few)
-    for inputs in dict.fromkeys((before.inputs, board, unscaled, *_usual_scales(board))):
-        tried = replace(stage, inputs=inputs)
-        if len(difference(expected, tried.answers(few)).images) < len(few) / 2:
-            return tried
     took_integers = datatype_range(before.model.graph.datatypes.get(before.model.graph.input))
-    return stage if took_integers else replace(stage, inputs=before.inputs)
+    likeliest = board if took_integers else before.inputs
+    scales = dict.fromkeys((likeliest, board, unscaled, *_usual_scales(board)))
+    return _closest([replace(stage, inputs=each) for each in scales], before.answers(few), few)
+
+
+def _closest(candidates: list[Stage], expected: StageAnswers, pixels: NDArray[Any]) -> Stage:
+    """The one that gives the most of those answers. In doubt it is the first."""
+    best, fewest = candidates[0], len(pixels)
+    for candidate in candidates:
+        wrong, basis = difference(expected, candidate.answers(pixels))
+        # A row of scores is proof, but a class can be right by chance.
+        if len(wrong) < fewest and (basis != "classes" or len(wrong) < len(pixels) / 2):
+            best, fewest = candidate, len(wrong)
+        if not fewest:
+            break
+    return best
 
 
 def _usual_scales(board: InputScale) -> Iterator[InputScale]:

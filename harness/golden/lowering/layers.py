@@ -28,7 +28,7 @@ def multi_threshold(emit: Emitter, node: Node) -> str:
 
 
 def im2col(emit: Emitter, node: Node) -> str:
-    """A Gather of pixels, whose indices are the windows cut from an image that holds its own indices."""
+    """A Gather, whose indices are the windows cut from an image of its pixels' own indices."""
     attributes = node.attributes
     _, height, width, channels = emit.tensors.shape(node.inputs[0])
     top, left, bottom, right = attributes.get("pad_amount", (0, 0, 0, 0))

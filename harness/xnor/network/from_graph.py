@@ -74,8 +74,9 @@ class _Walk:
     def visit(self, node: Node) -> None:
         if node.op == "Wrap":
             self.overflowing = self.overflowing or node
+        if node.op in ("Identity", "Wrap"):
             return
-        if self.window and node.op not in ("MatMul", "XnorPopcountMatMul", "Identity"):
+        if self.window and node.op not in ("MatMul", "XnorPopcountMatMul"):
             raise _unsupported(node, "follows an Im2Col")
         if node.op in RESHAPING_OPS:
             self.places = self.places.reshape(1, *self.graph.shapes[node.outputs[0]][1:])

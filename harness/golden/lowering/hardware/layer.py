@@ -100,10 +100,12 @@ class Layer:
 
     def finish(self, result: str) -> list[onnx.NodeProto]:
         """Each of the layer's outputs is `result`."""
-        for name in self.node.outputs:
-            self.tensors.bounds[name] = self.bounds(result)
-            self._nodes.append(helper.make_node("Identity", [result], [name], self.node.name))
-        return self._nodes
+        copies = list(self.node.outputs)
+        self.tensors.bounds |= dict.fromkeys(copies, self.bounds(result))
+        if self._nodes and self._nodes[-1].output == [result]:
+            self._nodes[-1].output[0] = result = copies.pop(0)
+        name = self.node.name
+        return self._nodes + [helper.make_node("Identity", [result], [c], name) for c in copies]
 
 
 def wrap(emit: Emitter, node: Node) -> str:

@@ -19,7 +19,7 @@ _FIRST_OPSET_WITH_AXES_AS_INPUT = {"ReduceSum": 13, "ReduceMax": 18}
 
 
 def generator(layer: Layer) -> str:
-    """A depthwise one sends its values in the order of the next layer's folding, which undoes it."""
+    """A depthwise one reorders its values for the next layer's folding, which undoes that."""
     return layer.move(
         "Im2Col",
         layer.read(),
