@@ -142,8 +142,10 @@ def test_a_missing_folder_or_key_is_explained(lab, harness):
 @pytest.mark.long
 def test_a_failed_run_names_the_first_stage_that_answers_like_the_board(lab):
     """With both keys, `model` is what a simulated board computes and `golden` what is expected."""
-    write_build(lab.path / "output", accumulator="INT7")
-    write_build(lab.path / "sound", accumulator="UINT7")
+    for output in ("output", "sound"):
+        write_build(lab.path / output, accumulator="UINT7")
+    for name in ("step_minimize_bit_width", "kernel_partitions/partition_0"):
+        in_hardware(lab.stages / f"{name}.onnx", thresholds=np.eye(12, 1) * 9)
     lab.write(
         "right.py",
         "from pathlib import Path\n"
@@ -152,15 +154,15 @@ def test_a_failed_run_names_the_first_stage_that_answers_like_the_board(lab):
         "RUN = MODEL.runner([MODEL.graph.output])\n"
         "def scores(images):\n    return RUN(images)[0]\n",
     )
-    for name, output in {"narrow": "output", "unexplained": "sound"}.items():
+    for name, output in {"faulty": "output", "unexplained": "sound"}.items():
         lab.add(
             f'[designs.{name}]\nkind = "finn"\ngolden = "right.py:scores"\n'
             'model = "output/intermediate_models/step_synthesize_bitfile.onnx"\n'
             f'stages = "{output}/intermediate_models"\nfolding = [[1, 1], [1, 1], [1, 1]]\n'
         )
-    run = lab.agreement("--design=narrow,unexplained")
-    (found,) = [d for d in run.result("narrow")["diagnosis"] if d["cause"] == "build-step"]
+    run = lab.agreement("--design=faulty,unexplained")
+    (found,) = [d for d in run.result("faulty")["diagnosis"] if d["cause"] == "build-step"]
     assert "like the board is step_minimize_bit_width" in found["evidence"]
-    assert "MVAU_hls_5 of FC-1" in found["evidence"]
+    assert "MVAU_1 of Conv-1" in found["evidence"]
     assert run.result("unexplained")["mismatches"]
     assert "build-step" not in [d["cause"] for d in run.result("unexplained")["diagnosis"]]

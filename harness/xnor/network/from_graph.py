@@ -39,8 +39,8 @@ def binary_network(graph: Graph, inputs: InputScale) -> BinaryNetwork:
         walk.visit(node)
     if walk.input_order is None or len(walk.layers) < 2:
         raise NotBinaryError("it has fewer than two layers")
-    if node := walk.overflowing:
-        raise OverflowsError(f"its node {node.name} may overflow", tuple(walk.layers))
+    if narrow := walk.overflowing:
+        raise OverflowsError(f"its node {narrow.name} may overflow", tuple(walk.layers))
     return BinaryNetwork(int(inputs.board[0]), walk.levels, walk.input_order, tuple(walk.layers))
 
 

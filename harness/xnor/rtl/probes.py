@@ -182,8 +182,8 @@ def _flow(
     for pool in folded.layer.pools[pools_done:]:
         windows = np.moveaxis(_windows(pixels, pool.size, pool.stride), 2, -1)
         pixels = windows.reshape(*windows.shape[:2], -1)
-    pixels = pixels.reshape(math.prod(pixels.shape[:2]), 1, -1, 1)
+    visited = pixels.reshape(math.prod(pixels.shape[:2]), 1, -1, 1)
     channels = np.arange(folded.passes * folded.neurons).reshape(folded.passes, 1, -1)
-    places = np.where(channels < filters, pixels * filters + channels, -1)
+    places = np.where(channels < filters, visited * filters + channels, -1)
     in_words = places.reshape(-1, folded.neurons)
     return _Point(layer, f"{wire}_coming", f"{wire}_data", bits, values, in_words)
