@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from harness.cache import cached_array, content_key
 from harness.data.layout import InputScale, arrange
+from harness.designs.input_range import USUAL_RANGES
 from harness.diagnose.stages.order import PARENT
-from harness.diagnose.variants import USUAL_RANGES
 from harness.errors import UsageError
 from harness.golden.answers import classes_of
 from harness.golden.graph import datatype_range
