@@ -8,6 +8,7 @@ import pytest
 
 from harness.designs.stand_in import Block, axi_dma, stand_in_bitstream, stand_in_handoff
 from tests.support.builds import from_transcription, io_shape_dict, write_deploy
+from tests.support.finn_stages import in_hardware
 from tests.support.labs import SMALL_SHAPE
 from tests.support.networks import Builder
 from tests.support.new_labs import initialised
@@ -78,7 +79,7 @@ def test_finns_output_folder_before_and_after_it_has_a_bitstream(init, lab):
     stages = lab.path / "out/intermediate_models"
     stages.mkdir(parents=True)
     shutil.copy(lab.path / "small.onnx", stages / "my_own_step.onnx")
-    Builder([1, 4]).then("MVAU", domain="finn").save(stages / "my_hardware_step.onnx")
+    in_hardware(stages / "my_hardware_step.onnx")
 
     early = init("--package", stages.parent)
     assert "rehearses on a stand-in" in early.text and early.config.package is None
@@ -87,6 +88,7 @@ def test_finns_output_folder_before_and_after_it_has_a_bitstream(init, lab):
     for named in (deploy, stages.parent):
         config = init("--package", named).config
         assert (config.package.resolve(), config.model.name) == (deploy, "my_own_step.onnx")
+        assert config.stages.resolve() == stages
 
 
 def test_a_package_with_no_bitstream_is_rehearsed_with_its_drivers_type(init, lab, model):
