@@ -57,7 +57,8 @@ def accept(
     pin: bool,
 ) -> list[HistoryEntry]:
     """From this run on, the baseline of those boards and designs starts anew."""
-    entries = [as_baseline(record, each) for each in record.results if each.target in targets]
+    results = (each for each in record.results if not record.is_probe(each.target))
+    entries = [as_baseline(record, each) for each in results if each.target in targets]
     if not entries:
         raise UsageError(f"The run {record.id} has no such measurement.", "Name another run.")
     now, replaced = datetime.now(UTC), {entry.lineage for entry in entries}
@@ -85,6 +86,8 @@ def as_baseline(record: RunRecord, result: Result) -> HistoryEntry:
         why = "has mismatches"
     elif record.status == "interrupted":
         why = "was interrupted"
+    elif record.searches and record.is_unfit_point(result.target):
+        why = "is no confirmed result of its clock search"
     else:
         return entry_of(record, result)
     raise UsageError(

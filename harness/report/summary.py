@@ -16,6 +16,14 @@ from harness.record.result import Result
 from harness.record.run import RED, CaseRecord, RunRecord, worst
 from harness.record.text import printable
 from harness.report.notes import across_boards, shows_sustained, speed_notes, warnings_of
+from harness.report.sweep import (
+    is_explained_by_its_clock,
+    overclocking_problems,
+    point_table,
+    search_lines,
+    sweep_notes,
+    sweep_title,
+)
 
 WIDTH = 100
 
@@ -31,11 +39,15 @@ _MOST_LINES = 16
 
 def summary(record: RunRecord, folder: Path) -> RenderableType:
     parts: list[RenderableType] = []
-    if any(record.tests_by_target()):
+    if record.points:
+        parts.append(_point_table(record))
+    elif any(record.tests_by_target()):
         parts.append(_table(record))
+    parts += (_line(line, "bold") for line in search_lines(record))
     parts += (_line(line, "bold") for line in across_boards(record))
     parts += _problems(record)
     parts += (_line(note, "yellow") for note in warnings_of(record))
+    parts += map(_line, sweep_notes(record))
     parts += map(_line, (*_metric_lines(record), *speed_notes(record), *_power_lines(record)))
     parts += (
         _line(describe_build(name, build))
@@ -122,8 +134,28 @@ def _table(record: RunRecord) -> Table:
     return table
 
 
+def _point_table(record: RunRecord) -> Group:
+    header, rows = point_table(record)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
+    for title in header:
+        if title in ("board", "design", "step"):
+            table.add_column(title, overflow="fold")
+        else:
+            table.add_column(_two_lines(title), justify="right", no_wrap=True)
+    table.add_column("verdict")
+    for row in rows:
+        table.add_row(*map(Text, row.cells), Text(row.verdict, _STYLES.get(row.point.outcome, "")))
+    data = record.dataset
+    on_data = [_line(f"Data: {data.name}, {data.images:,} images")] if data else []
+    return Group(_line(sweep_title(record), "bold"), *on_data, table)
+
+
+def _two_lines(title: str) -> str:
+    return "\n".join(title.rsplit(" ", 1)).replace("mismatches", "mis-\nmatches")
+
+
 def _heading(figure: Figure) -> str:
-    return "\n".join(str(figure.column).rsplit(" ", 1)).replace("mismatches", "mis-\nmatches")
+    return _two_lines(str(figure.column))
 
 
 def _cell(figure: Figure, result: Result) -> Text:
@@ -158,7 +190,8 @@ def _verdict(tests: list[CaseRecord]) -> Text:
 def problems_of(record: RunRecord) -> list[tuple[str, str, str]]:
     """Outcome, tests and message. Each message once, and those with a diagnosis first."""
     diagnosed = {result.target: result.diagnosed for result in record.results}
-    red = (test for test in record.tests if test.outcome in RED)
+    explained = {point.target for point in record.points if is_explained_by_its_clock(point)}
+    red = (test for test in record.tests if test.outcome in RED and test.target not in explained)
     tests: dict[tuple[str, str], list[str]] = {}
     for test in sorted(red, key=lambda t: not (t.target and diagnosed.get(t.target) in t.missed)):
         tests.setdefault((test.outcome, test.message), []).append(
@@ -167,7 +200,7 @@ def problems_of(record: RunRecord) -> list[tuple[str, str, str]]:
     return [
         (outcome, f"{first} and {len(others)} more" if others else first, message)
         for (outcome, message), (first, *others) in tests.items()
-    ]
+    ] + overclocking_problems(record)
 
 
 def _problems(record: RunRecord) -> list[RenderableType]:

@@ -13,11 +13,11 @@ from harness.errors import SetupError, UsageError
 from harness.judge.verdict import Verdict
 from harness.measure.progress import Progress
 from harness.record.board import BoardIdentity
-from harness.record.result import Retry, Settings
+from harness.record.result import Retry, Settings, is_above
 from harness.record.run import Update
 from harness.record.target import Target
 from harness.session.golden import Golden
-from harness.session.hangs import explain_hang
+from harness.session.hangs import explain_hang, explain_overclocked_hang
 from harness.session.lease import BoardLease
 from harness.session.recovery import Recovery
 from harness.session.runs import Run
@@ -54,6 +54,8 @@ class BoardSession:
         self.held_after: str | None = None
         """The test whose failure keeps the board untouched."""
         self.is_closed = False
+        self.examines_hangs = True
+        """A hang is then tried again with a single image, which costs a reboot."""
         self._target, self._stage = Target(name, None), ""
         self._flashed: FlashedDesign | None = None
         self._last_asked: tuple[Golden, Settings] | None = None
@@ -75,6 +77,11 @@ class BoardSession:
             except HangError as hang:
                 assert self._last_asked is not None
                 design = self._last_asked[0].design
+                clock_mhz = self.clock_read_back(design.name, self._last_asked[1])
+                if is_above(clock_mhz, design.built_for_mhz):
+                    raise explain_overclocked_hang(hang, design, clock_mhz) from None
+                if not self.examines_hangs:
+                    raise
                 trial = partial(self._recovery.attempt, target, self._send_one_image)
                 raise explain_hang(
                     hang, design, None if self.lab.hold_on_failure else trial
@@ -104,6 +111,13 @@ class BoardSession:
         if not is_same:
             self.run_in_progress.add(Update(designs={design.name: design.build_record()}))
         return self._flashed
+
+    def clock_read_back(self, design: str, settings: Settings) -> float | None:
+        """Returns None unless the last flash was of this design, with these settings."""
+        last = self._flashed
+        if last and (last.design.name, last.asked_mhz) == (design, settings.clock_mhz):
+            return last.clock_mhz
+        return None
 
     def retries_of(self, design: str) -> list[Retry]:
         retries = self.run_in_progress.retries

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import Future
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,17 @@ class Golden:
         if answers.scores is None and self.design.comparison.scores is not None:
             return answers.classes[:, None]
         return self.design.comparison.as_outputs(answers)
+
+    def sample(self, most_images: int | None) -> "Golden":
+        """The same for images from all over the dataset. Taking a part waits for the answers."""
+        if most_images is None or most_images >= len(self.dataset):
+            return self
+        chosen = np.linspace(0, len(self.dataset) - 1, most_images).astype(int)
+        part = copy(self)
+        part.dataset, part.pixels = self.dataset.select(chosen.tolist()), self.pixels[chosen]
+        part.answers = Future()
+        part.answers.set_result(self.answers.result().of(chosen))
+        return part
 
     def cancel(self) -> None:
         self._cancelled.set()
