@@ -1,5 +1,6 @@
 """baseline.json: the runs at which a deliberate change was accepted. Users commit it."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -89,7 +90,7 @@ def as_baseline(record: RunRecord, result: Result) -> HistoryEntry:
     elif record.searches and record.is_unfit_point(result.target):
         why = "is no confirmed result of its clock search"
     else:
-        return entry_of(record, result)
+        return replace(entry_of(record, result), setup=None)  # baseline.json has no use for it
     raise UsageError(
         f"In the run {record.id}, {result.target} {why}, so it is no baseline.",
         "Name a run that failed against its history at most, or choose with --board and --design.",
