@@ -14,7 +14,7 @@ from harness.golden.model_input import InputQuantiser, describe_input
 Range = tuple[float, float]
 
 _MNIST_MEAN, _MNIST_DEVIATION = 0.1307, 0.3081  # as in PyTorch's example, which many copy
-_USUAL_RANGES = (
+USUAL_RANGES = (
     (0, 1),
     (-1, 1),
     (0, 255),
@@ -62,7 +62,7 @@ def settled_range(model: OnnxModel | None, board: DataType) -> SettledRange | No
 def candidate_ranges(model: OnnxModel | None, board: DataType) -> list[Range]:
     """The likeliest first."""
     settled = settled_range(model, board)
-    ranges = [*([settled.range] if settled else []), *_USUAL_RANGES, own_range(board)]
+    ranges = [*([settled.range] if settled else []), *USUAL_RANGES, own_range(board)]
     quantiser = describe_input(model.graph).quantiser if model else None
     if quantiser and quantiser.values:
         ranges.append(quantiser.values)

@@ -131,6 +131,7 @@ Cause = Literal[
     "constant-output",
     "stale-state",
     "wrong-model",
+    "build-step",
     "threshold-tie",
     "wrong-output-order",
     "rounding",
