@@ -17,10 +17,13 @@ from harness.cli.fold import fold
 from harness.cli.history import accept, compare, history
 from harness.cli.init import init
 from harness.cli.limits import limits
+from harness.cli.plot import plot
 from harness.cli.report import paper, report, table
 from harness.cli.reserve import reserve
 from harness.cli.rtl import rtl
 from harness.cli.sim import sim
+from harness.cli.stages import stages
+from harness.cli.sweep import sweep
 from harness.cli.train import train
 from harness.errors import HarnessError, UsageError
 from harness.record.text import printable
@@ -54,9 +57,9 @@ def _common(
         context.with_resource(log.shown(partial(typer.echo, err=True), verbose))
 
 
-_FOR_THE_LAB = (init, doctor, fetch, sim, reserve)
-_FOR_STORED_RUNS = (report, history, compare, accept, table, limits, paper)
-_FOR_NETWORKS = (evaluate, classify, train, fold)
+_FOR_THE_LAB = (init, doctor, fetch, sim, reserve, sweep)
+_FOR_NETWORKS = (evaluate, classify, train, fold, stages)
+_FOR_STORED_RUNS = (report, history, compare, accept, table, plot, limits, paper)
 for command in (*_FOR_THE_LAB, *_FOR_STORED_RUNS, *_FOR_NETWORKS):
     app.command()(command)
 app.add_typer(rtl)

@@ -12,6 +12,7 @@ from harness.config.design import DesignConfig
 from harness.data.dataset import Preprocess
 from harness.data.layout import arrange
 from harness.designs.bitstream import Bitstream
+from harness.designs.clocking import why_not_following
 from harness.designs.handoff import Handoff, Ip
 from harness.designs.hook_files import HookFiles
 from harness.designs.host_side import HostSide
@@ -32,7 +33,8 @@ class Design:
     kind: Kind[Any]
     golden: HostSide
     comparison: Comparison
-    bitstream: Bitstream
+    bitstream: Bitstream | None
+    """None for a design with `fpga = false`, whose `handoff` is empty."""
     handoff: Handoff
     hooks: HookFiles
     interface: DmaInterface | None
@@ -88,17 +90,22 @@ class Design:
         source = self.clock_source
         return source and processor_clocks_mhz[source[0]] * source[1]
 
+    @property
+    def built_for_mhz(self) -> float | None:
+        return self.clock_mhz(self.handoff.clocks_mhz)
+
     def check_settings(self, settings: Settings) -> None:
         if settings.clock_mhz is None:
             return
-        nets, ips = self.handoff.clock_nets, self.handoff.ips.values()
-        apart = [ip.name for ip in ips if ip.clock and ip.clock not in nets]
-        if apart or self.clock_source is None:
-            why = (
-                f"{apart[0]} runs on another, such as a clocking wizard's"
-                if apart
-                else "its .hwh names none"
+        if not self.config.fpga:
+            raise UsageError(
+                f"Design {self.name} has `fpga = false`, and so no clock to set.",
+                "Leave `clock_mhz` out for this design.",
             )
+        why: str | None = "its .hwh names none"
+        if source := self.clock_source:
+            why = why_not_following(self.handoff, source[0], has_dma=bool(self.dmas))
+        if why:
             raise UsageError(
                 f"Design {self.name}: `clock_mhz` sets the processor's clock, and {why}.",
                 "Leave `clock_mhz` out, and build the design for the clock that you want.",
@@ -122,12 +129,13 @@ class Design:
         return self.output.unpack(words)[:, self.skipped_outputs :]
 
     def build_record(self) -> Build:
-        named = self.kind.build_path is not None
-        contents = {"hwh": self.handoff.content, **self.hooks.files}
+        bitstream = self.bitstream
+        named = bitstream if self.kind.build_path else None
+        contents = ({"hwh": self.handoff.content} if bitstream else {}) | self.hooks.files
         contents |= {f"weights {name}": content for name, content in self.weights.items()}
         if self.hooks.xclbin:
             contents["xclbin"] = self.hooks.xclbin
-        hashes = {"bitstream": self.bitstream.sha256}
+        hashes = {"bitstream": bitstream.sha256} if bitstream else {}
         hashes |= {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
         if self.golden.model:
             hashes["model"] = self.golden.model.sha256
@@ -141,10 +149,11 @@ class Design:
         hashes |= self.golden.sample_hashes
         return Build(
             kind=self.config.kind,
-            bitstream=self.bitstream.label if named else None,
-            stand_in=self.bitstream.is_stand_in,
-            part=self.bitstream.part,
-            built=self.bitstream.built if named else None,
+            bitstream=named.label if named else None,
+            uses_fpga=self.config.fpga,
+            stand_in=bitstream is not None and bitstream.is_stand_in,
+            part=bitstream.part if bitstream else None,
+            built=named.built if named else None,
             hashes=hashes,
             reports=self.reports,
         )

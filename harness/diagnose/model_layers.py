@@ -1,7 +1,6 @@
 """A model's layers as hardware holds them: a matrix of whole numbers, and an accumulator."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,7 +18,7 @@ from harness.record.result import Location
 @dataclass(frozen=True, eq=False)
 class ModelLayer:
     name: str
-    """Such as Conv-2 or FC-1. Each kind is counted from 1, in the order of execution."""
+    """Such as Conv-2 or FC-1."""
     graph: Graph
     node: Node
     inputs: InputScale
@@ -140,13 +139,8 @@ class ModelLayer:
 
 def layers_of(graph: Graph, inputs: InputScale) -> list[ModelLayer]:
     margins = {each.sums: each for each in threshold_margins(graph, inputs)}
-    layers, counts = list[ModelLayer](), Counter[str]()
-    for node in graph.nodes:
-        if node.outputs[0] in graph.constants or not graph.linear_of(node):
-            continue
-        is_convolution = node.op == "Conv" or len(graph.shapes[node.inputs[0]]) == 4
-        kind = "Conv" if is_convolution else "FC"
-        counts[kind] += 1
-        name = f"{kind}-{counts[kind]}"
-        layers.append(ModelLayer(name, graph, node, inputs, margins.get(node.outputs[0])))
-    return layers
+    nodes = {node.outputs[0]: node for node in graph.nodes}
+    return [
+        ModelLayer(name, graph, nodes[sums], inputs, margins.get(sums))
+        for sums, name in graph.layer_names().items()
+    ]

@@ -1,5 +1,6 @@
 """baseline.json: the runs at which a deliberate change was accepted. Users commit it."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -57,7 +58,8 @@ def accept(
     pin: bool,
 ) -> list[HistoryEntry]:
     """From this run on, the baseline of those boards and designs starts anew."""
-    entries = [as_baseline(record, each) for each in record.results if each.target in targets]
+    results = (each for each in record.results if not record.is_probe(each.target))
+    entries = [as_baseline(record, each) for each in results if each.target in targets]
     if not entries:
         raise UsageError(f"The run {record.id} has no such measurement.", "Name another run.")
     now, replaced = datetime.now(UTC), {entry.lineage for entry in entries}
@@ -85,8 +87,10 @@ def as_baseline(record: RunRecord, result: Result) -> HistoryEntry:
         why = "has mismatches"
     elif record.status == "interrupted":
         why = "was interrupted"
+    elif record.searches and record.is_unfit_point(result.target):
+        why = "is no confirmed result of its clock search"
     else:
-        return entry_of(record, result)
+        return replace(entry_of(record, result), setup=None)  # baseline.json has no use for it
     raise UsageError(
         f"In the run {record.id}, {result.target} {why}, so it is no baseline.",
         "Name a run that failed against its history at most, or choose with --board and --design.",

@@ -76,8 +76,8 @@ def _figures(record: RunRecord, target: Target | None) -> dict[str, Any]:
     result = record.result_of(target)
     if target.design and record.dataset and (build := record.designs.get(target.design)):
         figures["dataset"] = record.dataset.model_dump()
-        sha256 = record.hashes_of(target.design, result)["bitstream"]
-        figures["bitstream"] = {"sha256": sha256, "built": build.built}
+        if sha256 := record.hashes_of(target.design, result).get("bitstream"):
+            figures["bitstream"] = {"sha256": sha256, "built": build.built}
     if result:
         figures |= result.model_dump(exclude=_NOT_PROPERTIES)
         figures["cause"] = result.diagnosis[0].cause if result.diagnosis else None

@@ -23,6 +23,8 @@ KnownAnswers = Callable[[], tuple[NDArray[Any], Answers]]
 
 
 def require_simulable(design: Design, boards: Iterable[BoardConfig] = ()) -> None:
+    if not design.config.fpga:
+        return
     simulation = design.config.simulation
     for hook in filter(None, (simulation.compute, simulation.on_write)):
         UserFunction(hook)
@@ -32,6 +34,7 @@ def require_simulable(design: Design, boards: Iterable[BoardConfig] = ()) -> Non
 
 
 def describe(design: Design, known: KnownAnswers, board: BoardConfig | None = None) -> FabricSpec:
+    assert design.bitstream is not None, "a design with no FPGA needs nothing of the fabric"
     interface = None if design.config.simulation.on_write else design.interface
     formats = design.kind.dma_formats(interface, design.formats)
     source, factor = design.clock_source or ("fclk0", 1.0)
@@ -66,6 +69,8 @@ def _logic(design: Design, stream: StreamFormat, known: KnownAnswers) -> XnorLog
             to_output = to_model
         elif reference.units.fraction_bits is not None:
             to_output = to_model.then(affine(2.0**reference.units.fraction_bits))
+        elif last.sums_to_sent:
+            to_output = last.dot_to_sums.then(last.sums_to_sent)
         else:
             is_popcount = reference.units.form(is_binary=last.binary) == "popcount"
             to_output = affine(0.5, last.inputs / 2) if is_popcount else affine()

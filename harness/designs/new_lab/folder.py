@@ -104,7 +104,8 @@ def _shipped_designs(folder: Path, dataset: str | None) -> _Contents:
 
 
 def _shipped(pattern: str) -> _Contents:
-    files = filter(Path.is_file, SHIPPED.glob(pattern))
+    # pip compiles the shipped driver, and its .pyc is no part of a lab.
+    files = (path for path in SHIPPED.glob(pattern) if path.is_file() and path.suffix != ".pyc")
     return {path.relative_to(SHIPPED).as_posix(): path.read_bytes() for path in files}
 
 
