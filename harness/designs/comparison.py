@@ -39,10 +39,13 @@ def declared_comparison(config: DesignConfig, golden: HostSide, output: StreamFo
     if not by_scores and not gives_classes and wanted == 1:
         raise UsageError("One score names no class to compare.", 'Compare by "scores".')
     if by_scores and expected is not None and not reference.declares_units and (expected % 1).any():
+        # Where the highest output is no class, comparing only that would hide most faults.
+        by_class = ' Or compare by "class".' if golden.classifies else ""
         raise UsageError(
             f"{source} gives fractions, and the accelerator's {output.type.name} scores "
             "are integers.",
-            'Set `compare.fraction_bits` if they are fixed-point, or compare by "class".',
+            "Set `compare.fraction_bits` if they are fixed-point, or name a `golden` function "
+            f"that returns the accelerator's integers.{by_class}",
         )
     _check_tolerances(compare, output, by_scores=by_scores)
     lsb = 2.0 ** -(compare.fraction_bits or 0) if output.type.is_float else 1

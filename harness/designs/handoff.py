@@ -54,6 +54,13 @@ class Ip:
         return next(iter(self.windows.values()))
 
     @property
+    def accessors(self) -> list[str]:
+        """The Python that reaches its registers. pynq 3 names only one of several interfaces."""
+        if len(self.windows) == 1:
+            return [f"overlay.{self.name.replace('/', '.')}"]
+        return [f"pynq.MMIO({base:#x}, {size:#x})" for base, size in self.windows.values()]
+
+    @property
     def reach(self) -> Reach:
         """What any of its master interfaces can address."""
         return tuple(sorted({span for reach in self.master_ports.values() for span in reach}))

@@ -1,4 +1,4 @@
-"""FINN's io_shape_dict, in each dialect from v0.5 to finn-plus. No code of the package is run."""
+"""FINN's io_shape_dict, in each dialect from v0.3 to finn-plus. No code of the package is run."""
 
 import ast
 import json
@@ -27,19 +27,35 @@ class IoShapes:
 
 
 def from_python(label: str, source: bytes) -> list[IoShapes]:
-    """Every dictionary in the file with io_shape_dict's keys, whatever it is called."""
+    """Every dictionary with io_shape_dict's keys, whatever it is called, and any early driver."""
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError) as error:
         raise UsageError(f"{label} is not valid Python: {error}", _AS_WRITTEN) from error
     found = []
     for node in ast.walk(tree):
-        if isinstance(node, ast.Dict):
-            pairs = zip(node.keys, node.values, strict=True)
-            entries = {key.value: value for key, value in pairs if isinstance(key, ast.Constant)}
-            if {"idt", "ishape_packed"} <= entries.keys():
-                found.append(_interpret(label, {str(k): _value(v) for k, v in entries.items()}))
+        entries = _entries(node)
+        if {"idt", "ishape_packed"} <= entries.keys():
+            found.append(_interpret(label, {k: _value(v) for k, v in entries.items()}))
     return found
+
+
+def _entries(node: ast.AST) -> dict[str, ast.expr]:
+    if isinstance(node, ast.Dict):
+        pairs = zip(node.keys, node.values, strict=True)
+        return {str(key.value): value for key, value in pairs if isinstance(key, ast.Constant)}
+    if isinstance(node, ast.ClassDef) and node.name == "FINNAccelDriver":
+        # Up to v0.4 there is no dictionary, and the driver has attributes of the same names.
+        attributes = {
+            target.attr: each.value
+            for each in ast.walk(node)
+            if isinstance(each, ast.Assign)
+            for target in each.targets
+            if isinstance(target, ast.Attribute)
+        }
+        if isinstance(attributes.get("ishape_packed"), ast.Tuple):
+            return attributes
+    return {}
 
 
 def from_settings(label: str, source: bytes) -> list[IoShapes]:

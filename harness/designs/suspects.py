@@ -29,19 +29,19 @@ def _unstarted_cores(design: Design) -> list[Suspect]:
     known = [*design.dmas, *([design.handoff.ip(register.ip)] if register else [])]
     filled = {each.window for each in design.interface.runtime_weights} if design.interface else ()
     cores = [
-        ip.name
+        ip
         for ip in design.handoff.ips.values()
         if _may_need_a_start(ip) and ip not in known and ip.window not in filled
     ]
     if not cores:
         return []
+    named = ", ".join(ip.name for ip in cores[:_MOST_NAMED])
     more = f" and {len(cores) - _MOST_NAMED} more" if len(cores) > _MOST_NAMED else ""
     return [
         Suspect(
             "cores",
-            f"{', '.join(cores[:_MOST_NAMED])}{more} may never have been started, since the "
-            "design has no `setup` function.",
-            f"If it is an HLS core, let `setup` call overlay.{cores[0].replace('/', '.')}"
+            f"{named}{more} may never have been started, since the design has no `setup` function.",
+            f"If it is an HLS core, let `setup` call {cores[0].accessors[0]}"
             ".write(0, 0x81), which sets ap_start and auto_restart.",
         )
     ]

@@ -15,7 +15,7 @@ from harness.config.design import DesignConfig
 from harness.diagnose import outputs
 from harness.diagnose.case import Case, Finding, Images, OutOfTimeError, best_of_each_cause
 from harness.diagnose.resend import Resent, send_again
-from harness.diagnose.rounding import mere_rounding
+from harness.diagnose.rounding import is_finer_than_the_board, mere_rounding
 from harness.diagnose.ties import threshold_tie
 from harness.diagnose.variants import Variant, variants_of
 from harness.errors import HarnessError, UsageError
@@ -82,6 +82,11 @@ def explain_mismatches(
         causes = mere_rounding(case)
     if not causes and resent and resent.repeats:
         remark += " That points to logic or weights."
+        if is_finer_than_the_board(case):
+            remark += (
+                " It may also be the design's own arithmetic: the golden scores lie between the "
+                "steps of the output type, so the reference is not bit-accurate."
+            )
     causes = causes or [_unknown(case, is_thorough=finished.is_set())]
     return Explanation(causes, [remark], resent.repeats if resent else None)
 

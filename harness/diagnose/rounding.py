@@ -60,6 +60,14 @@ def mere_rounding(case: Case) -> list[Diagnosis]:
     return [Diagnosis(cause="rounding", evidence=evidence, fix=fix)]
 
 
+def is_finer_than_the_board(case: Case) -> bool:
+    """A float model is, beside fixed-point hardware, whose table for Softmax can be far off."""
+    bits, scores = case.design.golden.reference.units.fraction_bits, case.expected.model_scores
+    if bits is None or scores is None or not case.design.comparison.by_scores:
+        return False
+    return bool((scores * 2.0**bits % 1).any())
+
+
 def _is_widespread(case: Case) -> bool:
     """A wrong weight can be as small as rounding, but it shows in few scores or few images."""
     assert case.expected.scores is not None

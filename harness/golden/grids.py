@@ -24,6 +24,8 @@ def tensor_grid(graph: Graph, tensor: str, inputs: InputScale | None = None) -> 
     """Back to the quantiser that made the tensor, or to the board's input. One grid for it all."""
     after = affine()
     while node := graph.producer(tensor):
+        if (codes := signed_codes(graph, node)) is not None:
+            return Grid(after, max(map(abs, codes)), bipolar=False)
         step = graph.affine_of(node)
         if step is not None and not any(map(np.ptp, step)):
             after = affine(step.scale.flat[0], step.shift.flat[0]).then(after)
@@ -36,6 +38,38 @@ def tensor_grid(graph: Graph, tensor: str, inputs: InputScale | None = None) -> 
     if inputs is None or not np.isfinite(inputs.board).all():
         return None
     return Grid(affine(inputs.scale, inputs.shift).then(after), max(map(abs, inputs.board)), False)
+
+
+def signed_codes(graph: Graph, node: Node) -> tuple[float, float] | None:
+    """The lowest and the highest code, if the node makes a count of thresholds signed.
+
+    A signed quantiser is exported as a MultiThreshold and an Add. FINN's streamlining joins the
+    two again, so hardware holds the codes after the Add.
+    """
+    step = graph.affine_of(node) if node.op == "Add" else None
+    if step is None or np.ptp(step.shift):
+        return None
+    source, shift = graph.producer(graph.data_input(node)), float(step.shift.flat[0])
+    if source is None or source.op != "MultiThreshold" or source.inputs[1] not in graph.constants:
+        return None
+    is_count = (source.attributes.get("out_scale", 1), source.attributes.get("out_bias", 0)) == (
+        1,
+        0,
+    )
+    if not is_count or shift % 1 or shift >= 0:
+        return None
+    return shift, shift + graph.constants[source.inputs[1]].shape[1]
+
+
+def residual_grid(graph: Graph, node: Node) -> Grid | None:
+    """Hardware adds the codes of two branches, which it can where both have the same step."""
+    if node.op != "Add":
+        return None
+    left, right = (tensor_grid(graph, name) for name in node.inputs)
+    if left is None or right is None or not np.array_equal(left.value.scale, right.value.scale):
+        return None
+    value = affine(left.value.scale, left.value.shift + right.value.shift)
+    return Grid(value, left.largest + right.largest, bipolar=False)
 
 
 def sums_grid(graph: Graph, node: Node, inputs: InputScale | None = None) -> Grid | None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from harness.golden.answers import ScoreForm
 from harness.golden.graph import RESHAPING_OPS, Affine, Graph, Node, affine
-from harness.golden.grids import sums_grid, tensor_grid
+from harness.golden.grids import residual_grid, signed_codes, sums_grid, tensor_grid
 
 _ORDER_KEEPING_OPS = RESHAPING_OPS | {"Softmax", "LogSoftmax", "Cast"}
 _CLASS_OPS = ("TopK", "ArgMax")
@@ -51,7 +51,7 @@ def find_last_layer(graph: Graph) -> LastLayer | None:
     """None unless the model ends in a quantised layer, followed only by scales and shifts."""
     tensor, tail = score_tensor(graph), affine()
     while node := graph.producer(tensor):
-        if (step := graph.affine_of(node)) is not None:
+        if (step := graph.affine_of(node)) is not None and not signed_codes(graph, node):
             flat = (np.broadcast_to(part, graph.shapes[tensor])[0].ravel() for part in step)
             tail = Affine(*flat).then(tail)
         elif node.op not in _ORDER_KEEPING_OPS and not _is_trivial_transpose(graph, node):
@@ -69,7 +69,7 @@ def _describe(graph: Graph, node: Node, tail: Affine) -> LastLayer | None:
     linear = (node.op == "Transpose" and graph.producer(node.inputs[0])) or node
     tensor, layer = node.outputs[0], graph.linear_of(linear)
     if layer is None:  # a model that ends in a quantiser has that one's codes as its integers
-        grid = tensor_grid(graph, tensor)
+        grid = tensor_grid(graph, tensor) or residual_grid(graph, node)
         return grid and LastLayer(
             tensor, grid.value, tail, 0, binary=False, is_bipolar_quantiser=grid.bipolar
         )

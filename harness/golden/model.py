@@ -25,7 +25,7 @@ Offsets = Mapping[str, NDArray[np.float32]]
 """Added to the tensors of these names. They are read anew at each run, so they may be changed."""
 NO_OFFSETS: Offsets = {}
 
-ENGINE_VERSION = f"2, onnxruntime {onnxruntime.__version__}"
+ENGINE_VERSION = f"3, onnxruntime {onnxruntime.__version__}"
 """Part of each cache key. Raise the number when a change here could alter an answer."""
 
 _BATCH = 16  # small enough for a layer's activations to stay in the processor's cache

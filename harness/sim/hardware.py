@@ -157,15 +157,16 @@ class Hardware:
     def _on_metadata(self, _process: _Process, payload: bytes) -> dict[str, Any]:
         """The .hwh as pynq presents it. The stand-in has no parser of its own."""
         handoff = parse_handoff("The .hwh", payload)
+        # Since 3.0, pynq keeps only the last of a core's register interfaces.
         ips = {
-            ip.name if len(ip.windows) == 1 else f"{ip.name}/{interface}": {
+            ip.name: {
                 "phys_addr": window.base,
                 "addr_range": window.size,
                 "type": ip.type,
                 "parameters": ip.parameters,
             }
             for ip in handoff.ips.values()
-            for interface, window in ip.windows.items()
+            for window in ip.windows.values()
         }
         processors = {
             module.attrib["INSTANCE"]: module.get("FULLNAME", "")

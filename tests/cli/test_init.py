@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -130,6 +131,7 @@ def test_a_plain_bitstream_gets_its_dmas(init, lab, model, blocks, names):
         ([axi_dma(32, 16)], False, "Fill in the reference"),
         ([axi_dma(32, 16, name=name) for name in "ab"], True, "name their DMA with `stream.dma`"),
         ([Block("core_0")], True, "fill in `driver`"),
+        ([Block("core_0")], True, "Check `stream.layout`"),
     ],
 )
 def test_what_the_hwh_does_not_settle_is_asked_for(init, lab, model, blocks, has_model, asked):
@@ -165,6 +167,79 @@ def test_an_hls4ml_project_is_held_to_its_own_c_simulation(init, lab, rows, name
     assert new.config.bitstream.resolve().name == "design_1_wrapper.bit"
     result = new.measure()
     assert (result.accuracy, result.mismatches) == (1, 0)
+
+
+def test_a_core_with_registers_is_named_for_setup(init, lab, model):
+    def text(*cores):
+        bitstream = write_overlay(lab.path / "top.bit", [axi_dma(32, 16), *cores])
+        return init("--bitstream", bitstream, *model).text
+
+    assert "writes to overlay.net.mlp_0, fill in `setup`" in text(Block("net/mlp_0"))
+    assert "`setup`" not in text()
+
+
+@pytest.mark.long
+def test_a_core_with_two_register_interfaces_is_its_last_one_as_in_pynq_3(init, lab, model):
+    bitstream = write_overlay(lab.path / "top.bit", [axi_dma(32, 16), Block("core")])
+    hwh = ElementTree.parse(bitstream.with_suffix(".hwh"))
+    address_map = hwh.find(".//MEMORYMAP")
+    address_map[-1].set("SLAVEBUSINTERFACE", "s_axi_control")
+    second = {"BASEVALUE": "0xB0000000", "HIGHVALUE": "0xB000FFFF", "INSTANCE": "core"}
+    ElementTree.SubElement(address_map, "MEMRANGE", second, SLAVEBUSINTERFACE="s_axi_control_r")
+    hwh.write(bitstream.with_suffix(".hwh"))
+    new = init("--bitstream", bitstream, *model)
+    assert "core's s_axi_control as pynq.MMIO(0xa0100000, 0x100000)" in new.text
+    (new.folder / "hooks.py").write_text(
+        "def start(overlay):\n    assert overlay.core.mmio.base_addr == 0xB0000000\n"
+    )
+    with new.connect("designs.design.setup=hooks.py:start") as board:
+        board.flash(new.name)
+
+
+def test_without_a_model_the_data_suggests_the_types(init, lab, rows):
+    bitstream = write_overlay(lab.path / "top.bit", [axi_dma(32, 32)])
+    new = init("--bitstream", bitstream, "--golden", lab.path / "y_hls.npy", dataset=rows)
+    assert (new.config.stream.input, new.config.stream.output) == ("FLOAT32", "FLOAT32")
+
+
+def write_early_driver(folder, entries):
+    lines = ["class FINNAccelDriver:", "    def __init__(self, N, bitfile):"]
+    for key, value in entries.items():
+        spelled = f"DataType.{value}" if key.endswith("dt") else f"(N, {str(value[1:])[1:]}"
+        lines.append(f"        self.{key} = {spelled}")
+    (folder / "driver.py").write_text("\n".join(lines))
+
+
+def test_finn_before_it_had_an_io_shape_dict(harness, init, lab, model):
+    package = write_deploy(lab.path / "v0.4", SHAPES)
+    write_early_driver(package / "driver", SHAPES)
+    assert init("--package", package, *model).config.kind == "finn"
+
+    blocks = [axi_dma(128, 128), Block("resize_accel_0", "finn_design")]
+    package = write_overlay(lab.path / "v0.3/resizer.bit", blocks).parent
+    write_early_driver(package, io_shape_dict("UINT8", SMALL_SHAPE, 3, "INT32", 5, 1))
+    new = init("--package", package, *model)
+    stream = new.config.stream
+    assert (new.config.kind, stream.output, stream.tlast) == ("axi-dma", "INT32", "image")
+    assert "overlay.resize_accel_0.write(0x10, 5)" in (new.folder / "hooks.py").read_text()
+
+    signs = Builder([1, *SMALL_SHAPE]).then("Flatten").then("Sub", 127.5).then("BipolarQuant", 1)
+    weights = np.random.RandomState(0).choice([-1.0, 1.0], (np.prod(SMALL_SHAPE), 5))
+    binary = signs.then("MatMul", weights).save(lab.path / "binary.onnx")
+    assert init("--package", package, "--model", binary).config.scores == "popcount"
+
+    write_early_driver(package, io_shape_dict("UINT8", SMALL_SHAPE, 3, "INT12", 5, 1))
+    refused = harness("init", lab.path / "padded", "--package", package, *model)
+    assert refused.status == 4 and "do not line up" in refused.err
+
+
+def test_an_hls4ml_package_may_keep_its_builds_in_folders(harness, init, lab, rows):
+    package, golden = lab.path / "package", ("--golden", lab.path / "y_hls.npy")
+    first = write_overlay(package / "builds/a/net.bit", [axi_dma(32, 32)])
+    (package / "axi_stream_driver.py").touch()
+    assert init("--package", package, *golden, dataset=rows).config.bitstream.samefile(first)
+    write_overlay(package / "builds/b/net.bit", [axi_dma(32, 32)])
+    assert "has 2 .bit files" in harness("init", lab.path / "two", "--package", package).err
 
 
 def test_hls4mls_package_for_the_board(init, lab, rows):

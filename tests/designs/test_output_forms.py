@@ -20,6 +20,8 @@ ROWS = RANDOM.randint(0, 256, (60, 8), np.uint8)
 WEIGHTS = RANDOM.randint(-3, 4, (8, 20))
 SUMS = ROWS.astype(int) @ WEIGHTS
 
+SIGNED = {"signed": 1, "narrow": 0, "rounding_mode": "ROUND"}
+
 HARDWARE = f"""
 import numpy as np
 WEIGHTS = np.array({WEIGHTS.tolist()})
@@ -41,6 +43,18 @@ def best_five(images, memory):
 
 def last_two_swapped(images, memory):
     return indices(images)[:, [0, 1, 2, 4, 3]]
+
+def codes(images):
+    return np.clip(sums(images) // 256, -3, 3)
+
+def signed_codes(images, memory):
+    return codes(images)
+
+def sums_of_signed_codes(images, memory):
+    return codes(images) @ WEIGHTS.T
+
+def two_branches(images, memory):
+    return sum(np.clip(np.rint(sign * sums(images) / 300.1), -2, 1) for sign in (1, -0.5))
 
 def with_a_counter(images, memory):
     return np.c_[np.random.randint(0, 999, (len(images), 2)), sums(images)]
@@ -78,6 +92,37 @@ def rows(lab):
     start_lab(lab, images=ROWS, labels=SUMS.argmax(1))
     lab.write("hardware.py", HARDWARE)
     return lab
+
+
+def signed_thresholds():
+    """A signed quantiser, as it is exported for FINN."""
+    return (
+        dense().then("MultiThreshold", [np.arange(-2, 4) * 256.0]).then("Add", -3).then("Mul", 0.3)
+    )
+
+
+def test_the_board_sends_the_codes_that_finn_makes_of_a_signed_quantiser_or_two_branches(rows):
+    residual = dense()
+    branches = [
+        residual.node("Quant", residual.node("Mul", residual.last, gain), 300.1, 0, 2, **SIGNED)
+        for gain in (1, -0.5)
+    ]
+    residual.last = residual.node("Add", *branches)
+    inner = signed_thresholds().then("MatMul", WEIGHTS.T.astype(float))
+    plain = "classifies = false"
+    add_finn(rows, "last", signed_thresholds(), "INT3", 20, plain, computing("signed_codes"))
+    add_finn(rows, "inner", inner, "INT16", 8, plain, computing("sums_of_signed_codes"))
+    add_finn(rows, "residual", residual, "INT3", 20, plain, computing("two_branches"))
+    found = measure_each(rows, "last", "inner", "residual")
+    assert {name: each.failures for name, each in found.items()} == {name: [] for name in found}
+    assert all(each.result.compared_by == "scores" for each in found.values())
+
+
+def test_comparing_by_class_is_not_offered_where_no_output_is_a_class(rows):
+    add_finn(rows, "d", dense().then("Sigmoid"), "INT3", 20, "classifies = false")
+    with pytest.raises(UsageError, match="gives fractions") as refusal:
+        Prepared(rows, "d")
+    assert "`golden`" in refusal.value.fix and "class" not in refusal.value.fix
 
 
 def test_each_form_on_a_board(rows):

@@ -73,6 +73,7 @@ def test_rounding_is_told_from_faults_and_each_proposed_tolerance_passes(rows):
         is_rounding = name in ("half_precision", "truncating")
         assert causes(measurement) == ["rounding" if is_rounding else "unknown"], name
         assert ("logic or weights" in message(measurement)) != is_rounding
+        assert ("is not bit-accurate" in message(measurement)) == (name == "one_hot")
     assert "The largest error is 0.2 (205 LSB)" in message(found["one_hot"])
     assert "Every class agrees" in message(found["one_hot"])
     nan = message(found.pop("with_nan"))

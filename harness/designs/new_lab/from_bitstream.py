@@ -1,12 +1,13 @@
 """A design from a plain .bit and its .hwh, which settle the DMAs and little else."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from harness.data.dataset import Dataset
 from harness.designs.bitstream import parse_bitstream
 from harness.designs.dma_channels import axi_dmas_of, default_dma
-from harness.designs.handoff import Handoff, parse_handoff
+from harness.designs.handoff import Handoff, Ip, parse_handoff
 from harness.designs.kinds.axi_dma import AxiDmaInterface
 from harness.designs.new_lab.draft import Draft, Key, Sources
 from harness.designs.new_lab.from_model import likely_stream_types
@@ -19,7 +20,7 @@ from harness.userfiles import read_user_file
 def draft_bitstream(path: Path, sources: Sources, dataset: Dataset | None) -> Draft:
     draft, interface = draft_overlay("design", path)
     model = OnnxModel(sources.model) if sources.model else None
-    types = likely_stream_types(model, dataset) if model else ("UINT8", "INT16")
+    types = likely_stream_types(model, dataset)
     widths = ""
     if interface:
         widths = (
@@ -40,6 +41,9 @@ def draft_bitstream(path: Path, sources: Sources, dataset: Dataset | None) -> Dr
             "a beat holds fewer values than fit, set `stream.input_per_beat` or `output_per_beat`.",
         )
         draft.keys["stream.tlast"] = Key("batch")
+    else:
+        note = 'Check `stream.layout`, which is "chw" if the driver wants each channel whole.'
+        draft.keys["stream.layout"] = Key("hwc", note)
     return draft
 
 
@@ -71,11 +75,12 @@ def _add_interface(draft: Draft, handoff: Handoff) -> AxiDmaInterface | None:
         draft.keys["driver"] = Key(
             "driver.py:Driver",
             "The design has no AXI DMA, so fill in `driver`: a class whose "
-            "`Driver(overlay).infer(images)` returns a row for each image. Its overlay has: "
-            f"{', '.join(handoff.ips) or 'no IP with registers'}.",
+            "`Driver(overlay).infer(images)` returns a row for each image. It can reach "
+            f"{_registers_of(handoff.ips.values()) or 'no IP with registers'}.",
             is_example=True,
         )
         return None
+    _ask_for_setup(draft, handoff)
     try:
         interface = AxiDmaInterface.find(handoff, default_dma(handoff, has_setup=False))
     except UsageError as error:
@@ -87,6 +92,29 @@ def _add_interface(draft: Draft, handoff: Handoff) -> AxiDmaInterface | None:
         note = f"Check `stream.dma`: {names[0]} was chosen, and there is also {', '.join(others)}."
     draft.keys["stream.dma"] = Key(names if len(names) > 1 else names[0], note)
     return interface
+
+
+def _ask_for_setup(draft: Draft, handoff: Handoff) -> None:
+    """The function is left to the owner, since a core may need its arguments before its start."""
+    cores = [
+        ip for ip in handoff.ips.values() if not ip.is_from_the_catalogue and ip.type != "axi_dma"
+    ]
+    if not cores:
+        return
+    note = (
+        f"The harness starts only the DMA. If your own driver writes to {_registers_of(cores)}, "
+        "fill in `setup`: a function of `overlay` that does the same after each flash. An HLS core "
+        "starts with `.write(0, 0x81)`. Without that a rehearsal passes, and a real board hangs."
+    )
+    draft.keys["setup"] = Key("hooks.py:start", note, is_example=True)
+
+
+def _registers_of(cores: Iterable[Ip]) -> str:
+    return ", ".join(
+        accessor if len(ip.windows) == 1 else f"{ip.name}'s {interface} as {accessor}"
+        for ip in cores
+        for interface, accessor in zip(ip.windows, ip.accessors, strict=True)
+    )
 
 
 def _find_handoff(bitstream: Path) -> Path:

@@ -5,11 +5,15 @@ from pathlib import Path
 
 from harness.data.dataset import Dataset
 from harness.designs.bitstream import parse_bitstream, same_part
+from harness.designs.dma_channels import axi_dmas_of
 from harness.designs.finn_package import FinnPackage
+from harness.designs.handoff import parse_handoff
 from harness.designs.new_lab.draft import Draft, Key, Sources
+from harness.designs.new_lab.from_early_finn import STITCHED_CORE, draft_early_finn
 from harness.designs.new_lab.from_model import draft_rehearsal
 from harness.designs.reports import read_reports
 from harness.errors import UsageError
+from harness.golden.last_layer import find_last_layer
 from harness.golden.model import OnnxModel
 
 # The last stage whose operators the golden engine runs comes first: its thresholds are hardware's.
@@ -26,7 +30,11 @@ def draft_finn(path: Path, sources: Sources, dataset: Dataset | None) -> Draft:
     if contents.bitstreams or any(package.rglob("*.xclbin")):
         draft = _draft_package(package, contents, sources.bitstream)
         if sources.model or not sources.golden:
-            draft.keys["model"] = Key(_model(sources.model, stages).path)
+            model = _model(sources.model, stages)
+            draft.keys["model"] = Key(model.path)
+            last = find_last_layer(model.graph)
+            if draft.keys["kind"].value != "finn" and last and last.binary:
+                draft.keys["scores"] = Key("popcount")  # Only the kind `finn` assumes it.
     else:
         draft = draft_rehearsal(_model(sources.model, stages), dataset, _input_type(contents))
     with suppress(UsageError):  # A build that stopped early may have no report to read.
@@ -49,8 +57,10 @@ def _draft_package(package: Path, contents: FinnPackage, picked: Path | None) ->
             f"The FINN package {package} has {len(contents.bitstreams)} .bit files.",
             f"Pick one with --bitstream: {', '.join(map(str, contents.bitstreams))}.",
         )
-    file, _ = contents.bitstream_and_handoff()
-    _ = contents.shapes  # refuses a folder whose driver cannot be read
+    file, hwh = contents.bitstream_and_handoff()
+    shapes, handoff = contents.shapes, parse_handoff(str(hwh), hwh.read())
+    if axi_dmas_of(handoff) and any(ip.type == STITCHED_CORE for ip in handoff.ips.values()):
+        return draft_early_finn(file, handoff, shapes)
     keys = {"kind": Key("finn"), "package": Key(package)}
     if picked:
         keys["bitstream"] = Key(picked)

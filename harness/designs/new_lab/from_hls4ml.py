@@ -55,7 +55,7 @@ def _find_bitstream(folder: Path) -> Path | None:
     if xclbin := next(folder.glob("**/*.xclbin"), None):
         raise xclbin_refusal(str(xclbin))
     built = sorted(folder.glob("*_vivado_accelerator/*.runs/impl_1/*.bit"))
-    found = built or sorted(folder.glob("*.bit"))
+    found = built or sorted(folder.glob("*.bit")) or sorted(folder.glob("**/*.bit"))
     if len(found) > 1:
         raise UsageError(
             f"{folder} has {len(found)} .bit files.",

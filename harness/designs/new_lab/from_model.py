@@ -31,9 +31,12 @@ def draft_rehearsal(
     return Draft("rehearsal", keys | {"model": Key(model.path)})
 
 
-def likely_stream_types(model: OnnxModel, dataset: Dataset | None) -> tuple[str, str]:
+def likely_stream_types(model: OnnxModel | None, dataset: Dataset | None) -> tuple[str, str]:
     """An input type that holds the data, and an output type that holds the model's scores."""
-    return _input_type(model, dataset), _output_type(model)
+    if model:
+        return _input_type(model, dataset), _output_type(model)
+    sent = _stored_type(dataset) if dataset else "UINT8"
+    return sent, "FLOAT32" if sent == "FLOAT32" else "INT16"
 
 
 def _input_type(model: OnnxModel, dataset: Dataset | None) -> str:
@@ -41,6 +44,10 @@ def _input_type(model: OnnxModel, dataset: Dataset | None) -> str:
         return marked.name
     if dataset is None:
         return "UINT8" if len(model.input_shape) == 3 else "FLOAT32"
+    return _stored_type(dataset)
+
+
+def _stored_type(dataset: Dataset) -> str:
     stored = dataset.original(0).image.dtype
     return stored.name.upper() if np.issubdtype(stored, np.integer) else "FLOAT32"
 
