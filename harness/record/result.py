@@ -26,6 +26,11 @@ def ceiling(fps: float, harness_share: float) -> float:
     return fps / (1 - harness_share) if harness_share < 1 else math.inf
 
 
+def is_above(clock_mhz: float | None, built_for_mhz: float | None) -> bool:
+    # Vivado and pynq differ by 0.001% over the same crystal.
+    return (clock_mhz or 0) > 1.0001 * (built_for_mhz or math.inf)
+
+
 class Settings(FrozenPart):
     """What a design is asked to run at. None is the .hwh's clock, or the calibrated batch."""
 
@@ -126,6 +131,7 @@ Cause = Literal[
     "constant-output",
     "stale-state",
     "wrong-model",
+    "build-step",
     "threshold-tie",
     "wrong-output-order",
     "rounding",
@@ -162,6 +168,8 @@ class Readings(FrozenPart):
     hashes: dict[str, str] = {}
     """Of the files that this board was flashed with and held to."""
     simulated: bool
+    uses_fpga: bool = True
+    """Else the board's processor computed the answers, and there is no clock."""
     fabric: str | None = None
     fabric_kind: str | None = None
     """What computed the answers on a simulated board, in words and as a kind."""
@@ -177,7 +185,10 @@ class Readings(FrozenPart):
     mismatches: int
     """Images with at least one wrong answer."""
     fps: float | None
-    """The steady rate, without the pipeline's fill and the gaps between batches."""
+    """The steady rate, without the pipeline's fill and the gaps between batches.
+
+    With a fixed batch it is that batch over its time, which includes the fill.
+    """
     fps_is_lower_bound: bool = False
     harness_share: float = 0
     """Of the time behind `fps`, how much may be owed to our driver or to our short batches."""
@@ -229,8 +240,7 @@ class Readings(FrozenPart):
 
     @property
     def is_overclocked(self) -> bool:
-        # Vivado and pynq differ by 0.001% over the same crystal.
-        return (self.clock_mhz or 0) > 1.0001 * (self.built_for_mhz or math.inf)
+        return is_above(self.clock_mhz, self.built_for_mhz)
 
     @property
     def has_a_pace(self) -> bool:

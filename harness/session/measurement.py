@@ -52,7 +52,7 @@ class Measurement:
         destination: Destination,
     ) -> None:
         self._troubles, self._lab, self._destination = observed.troubles, lab, destination
-        self.limits = limits
+        self.limits, self.idle = limits, observed.idle
         self.result: Result = observed.result
         """Everything that run.json has of it."""
         self.folder: Path = destination.folder.path
@@ -78,7 +78,7 @@ class Measurement:
         # The record shows a missed limit even if no test will ask for it.
         judgements = {}
         keys = dict.fromkeys(each.key for each in limits.values() if isinstance(each, Limit))
-        verdicts = {key: self._judge_own(key) for key in keys} | self._metric_verdicts()
+        verdicts = {key: self.judge_own(key) for key in keys} | self._metric_verdicts()
         for key, verdict in verdicts.items():
             for name, judgement in verdict.judgements.items():
                 if (
@@ -135,7 +135,7 @@ class Measurement:
         """Of every limit by its key, and of the regression check as "regression.FIGURE"."""
         figures = figures_of(self.result)
         return {
-            **{figure.limit: self._judge_own(figure.limit) for figure in figures if figure.limit},
+            **{figure.limit: self.judge_own(figure.limit) for figure in figures if figure.limit},
             **self._metric_verdicts(),
             **{
                 REGRESSION + each.key: self.judge_history(each.key)
@@ -202,7 +202,7 @@ class Measurement:
     def _metric_verdicts(self) -> dict[str, Verdict]:
         missing = self.result.missing_metrics
         keys = (key for name in (*self.metrics, *missing) for key in limits_on(name))
-        verdicts = {key: self._judge_own(key) for key in keys if key in self.limits}
+        verdicts = {key: self.judge_own(key) for key in keys if key in self.limits}
         if unlimited := [name for name in missing if not verdicts.keys() & limits_on(name)]:
             verdicts[_METRICS] = judge_missing(_METRICS, unlimited, self.result)
         return verdicts
@@ -214,7 +214,7 @@ class Measurement:
             return Verdict("skipped", f"not judged: no metric of {self.result.design} {needed}")
         return Verdict("skipped", f"not judged: designs.{self.result.design} has no `metrics`")
 
-    def _judge_own(self, limit: str) -> Verdict:
+    def judge_own(self, limit: str) -> Verdict:
         figure = figure_limited_by(limit)
         try:
             self._require(figure)

@@ -79,7 +79,7 @@ def test_runs_of_another_kind_are_no_baseline(lab, store):
         lambda record: record["dataset"].update(partial=True),
         lambda record: record["results"][0].update(simulated=False),
         lambda record: record["results"][0].update(board="other"),
-        lambda record: record["results"][0].update(mismatches=1),
+        lambda record: record["results"][0].update(mismatches=1, limits={}),
         lambda record: record["tests"][0].update(outcome="failed"),
     ]
     for day, change in enumerate(changes, 1):
@@ -144,7 +144,7 @@ def test_a_table_never_pools_simulated_with_hardware(store, harness):
     markdown = harness("table", *runs, runs[0]).out.splitlines()
     assert (
         "| simulated board |" in markdown[2]
-        and "| 2 |" in markdown[2]
+        and any(line.startswith("Mean of 1 to 2 runs") for line in markdown)
         and "102.0 ± 2.8" in markdown[2]
     )
     assert r"| hardware | a\|b\_\&% |" in markdown[3] and "| 50.0 |" in markdown[3]
@@ -167,7 +167,7 @@ def test_reports_are_rebuilt_from_the_folder_with_text_kept_as_text(store, harne
         (run / name).unlink()
     assert harness("report", run).status == 0
     page = (run / "report.html").read_text()
-    assert "&lt;b&gt;" in page and "20200001: 2,000" in page
+    assert "&lt;b&gt;" in page and "The earliest run is 20200001." in page
     families = {
         each.name: each
         for each in text_string_to_metric_families((run / "metrics.txt").read_text())
@@ -212,7 +212,7 @@ def test_a_table_keeps_builds_apart_and_mismatches_out(store, harness):
     runs = [
         store(1),
         store(2, change=lambda record: record["results"][0]["hashes"].update(weights="0")),
-        store(3, change=lambda record: record["results"][0].update(mismatches=2)),
+        store(3, change=lambda record: record["results"][0].update(mismatches=2, limits={})),
     ]
     printed = harness("table", *runs, "--json")
     assert [row["runs"] for row in json.loads(printed.out)["rows"]] == [1, 1]

@@ -16,7 +16,7 @@ from harness.errors import UsageError
 from harness.golden.last_layer import find_last_layer
 from harness.golden.model import OnnxModel
 
-# The last stage whose operators the golden engine runs comes first: its thresholds are hardware's.
+# The last stage before the hardware layers comes first: its thresholds are the hardware's.
 _BEST_STAGES = ("step_streamline.onnx", "step_tidy_up.onnx", "step_qonnx_to_finn.onnx")
 
 
@@ -37,6 +37,8 @@ def draft_finn(path: Path, sources: Sources, dataset: Dataset | None) -> Draft:
                 draft.keys["scores"] = Key("popcount")  # Only the kind `finn` assumes it.
     else:
         draft = draft_rehearsal(_model(sources.model, stages), dataset, _input_type(contents))
+    if any(stages.glob("*.onnx")):
+        draft.keys["stages"] = Key(stages)
     with suppress(UsageError):  # A build that stopped early may have no report to read.
         part = read_reports([build / "report"], None, None).part
         # A stand-in is a ZCU104's, and a run refuses another part's reports beside it.
@@ -75,10 +77,13 @@ def _model(named: Path | None, stages: Path) -> OnnxModel:
         filter(Path.is_file, stages.glob("*.onnx")), key=lambda file: -file.stat().st_mtime
     )
     for file in dict.fromkeys([*(stages / name for name in _BEST_STAGES), *newest_first]):
-        with suppress(UsageError):  # The later stages have FINN's hardware operators.
-            return OnnxModel(file)
+        with suppress(UsageError):
+            model = OnnxModel(file)
+            # A hardware stage would share a fault of the build with the board, and so hide it.
+            if not any(node.in_hardware for node in model.graph.nodes):
+                return model
     raise UsageError(
-        f"{stages} has no model that the golden engine runs."
+        f"{stages} has no model from before the hardware layers that the golden engine runs."
         if stages.is_dir()
         else f"{stages.parent} has no intermediate_models.",
         "A deploy folder holds no model: name the QONNX file that it was built from with --model.",
