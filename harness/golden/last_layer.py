@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from harness.golden.answers import ScoreForm
 from harness.golden.graph import RESHAPING_OPS, Affine, Graph, Node, affine, datatype_range
-from harness.golden.grids import sums_grid, tensor_grid
+from harness.golden.grids import residual_grid, signed_codes, sums_grid, tensor_grid
 
 _ORDER_KEEPING_OPS = RESHAPING_OPS | {"Softmax", "LogSoftmax", "Cast"}
 _CLASS_OPS = ("TopK", "ArgMax")
@@ -58,7 +58,7 @@ def find_last_layer(graph: Graph) -> LastLayer | None:
     tensor, tail = score_tensor(graph), affine()
     built: Affine | None = None
     while node := graph.producer(tensor):
-        if (step := graph.affine_of(node)) is not None:
+        if (step := graph.affine_of(node)) is not None and not signed_codes(graph, node):
             flat = Affine(*(np.broadcast_to(p, graph.shapes[tensor])[0].ravel() for p in step))
             tail = flat.then(tail)
             if built or (node.in_hardware and datatype_range(graph.datatypes.get(tensor))):
@@ -82,7 +82,7 @@ def _describe(graph: Graph, node: Node, tail: Affine) -> LastLayer | None:
         linear = graph.producer(linear.inputs[0]) or linear
     tensor, layer = node.outputs[0], graph.linear_of(linear)
     if layer is None:  # a model that ends in a quantiser has that one's codes as its integers
-        grid = tensor_grid(graph, tensor)
+        grid = tensor_grid(graph, tensor) or residual_grid(graph, node)
         return grid and LastLayer(
             tensor, grid.value, tail, 0, False, grid.levels, is_bipolar_quantiser=grid.bipolar
         )
