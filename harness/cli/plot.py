@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from harness.cli.options import DEFAULT_BOARDS_FILE, BoardsFile, Json, ResultsDir
-from harness.cli.stored import SpeedUpOver, run_folders
+from harness.cli.stored import SpeedUpOver, run_folders, warn_of
 from harness.errors import UsageError
 from harness.record.text import printable
 
@@ -47,12 +47,14 @@ def plot(
     from harness.record.folder import RunFolder, open_run
     from harness.report.drawing import picture
     from harness.report.plots import charts_by_name, usual_width_in
+    from harness.report.points import points_of, without_speed
 
     if width is not None and not 2.5 <= width <= 20:
         raise UsageError(f"--width cannot be {width:g}.", "Give 2.5 to 20 inches.")
     folders = run_folders(boards_file, results_dir)
     # A run's own folder has the tables that its copy in the history lacks.
     stored = [open_run(name, *reversed(folders)) for name in runs or ["latest"]]
+    warn_of(without_speed(points_of(stored)))
     charts = charts_by_name(stored, speed_up_over)
     kinds = list(dict.fromkeys(chart.kind for chart in charts.values()))
     if not charts:

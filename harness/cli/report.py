@@ -48,11 +48,11 @@ def table(
     """Print mean, deviation and count over runs, as a table for your own paper."""
     from harness.record.folder import csv_text, open_run
     from harness.report import pooled, pooled_table
-    from harness.report.points import baseline_of, points_of
+    from harness.report.points import baseline_of, points_of, without_speed
 
     folders = run_folders(boards_file, results_dir)
     points = points_of(open_run(name, *folders) for name in runs)
-    warn_of(pooled.left_out(points))
+    warn_of([*pooled.left_out(points), *without_speed(points)])
     rows = pooled.pool(points, baseline_of(points, speed_up_over))
     columns = None if names is None else pooled_table.columns_named(rows, names)
     if as_json or form == "csv":

@@ -29,17 +29,27 @@ class Difference(NamedTuple):
 
 def compare_runs(before: Stored, after: Stored) -> list[Difference]:
     """Each design on the same board; or, where the runs share none, on any board."""
-    old, new = before[1].results, after[1].results
+    old, new = (
+        [result for result in record.results if not record.is_probe(result.target)]
+        for _, record in (before, after)
+    )
     pairs = [(a, b) for a in old for b in new if a.target.name == b.target.name]
+    # The suites, a sweep and a clock search each have their own name for the same point.
+    pairs = pairs or [(a, b) for a in old for b in new if _ran_as(a) == _ran_as(b)]
     pairs = [(a, b) for a, b in pairs if a.board == b.board] or pairs
     if not pairs and len(old) == len(new) == 1:
         pairs = [(old[0], new[0])]
     if not pairs:
         raise UsageError(
-            f"The runs {before[1].id} and {after[1].id} measured no design in common.",
+            f"The runs {before[1].id} and {after[1].id} measured no design in common at the same "
+            "clock and batch.",
             "`harness history` lists the runs of each design.",
         )
     return [_difference(before, a, after, b) for a, b in pairs]
+
+
+def _ran_as(result: Result) -> tuple[str, float | None, int | None]:
+    return result.design, result.clock_mhz, result.settings.batch
 
 
 def _difference(before: Stored, old: Result, after: Stored, new: Result) -> Difference:

@@ -13,23 +13,25 @@ from harness.record.run import RunRecord
 
 def propose_limits(record: RunRecord) -> dict[str, dict[str, float]]:
     """By design. With several boards, each limit leaves room for the worst of them."""
-    if record.status != "passed" or not record.results or any(r.mismatches for r in record.results):
+    results = _at_own_settings(record)
+    if record.searches or (record.results and not results):
+        raise UsageError(
+            f"The run {record.id} tried other clocks or batches, and limits are about a design's "
+            "own.",
+            "Name a run of the suites.",
+        )
+    if record.status != "passed" or not results or any(r.mismatches for r in record.results):
         raise UsageError(
             f"The run {record.id} ({record.status}) is no measurement to set limits by.",
             "Name a run that passed, measured a design and had no mismatches.",
         )
-    if len({(point.design, point.settings) for point in record.points}) > len(record.designs):
-        raise UsageError(
-            f"The run {record.id} has several clocks or batches, and limits are about one.",
-            "Name a run of the suites.",
-        )
     whole_set = record.dataset is not None and not (
         record.dataset.synthetic or record.dataset.partial
     )
-    has_hardware = {result.design for result in record.results if not result.simulated}
-    per_source = len({p.point for result in record.results for p in result.power.values()}) > 1
+    has_hardware = {result.design for result in results if not result.simulated}
+    per_source = len({p.point for result in results for p in result.power.values()}) > 1
     proposed: dict[str, dict[str, float]] = {}
-    for result in record.results:
+    for result in results:
         if not (result.simulated and result.design in has_hardware):
             limits = proposed.setdefault(result.design, {})
             for key, value in _limits(result, whole_set=whole_set, per_source=per_source):
@@ -37,6 +39,11 @@ def propose_limits(record: RunRecord) -> dict[str, dict[str, float]]:
                     value, limits.get(key, value)
                 )
     return proposed
+
+
+def _at_own_settings(record: RunRecord) -> list[Result]:
+    """A sweep's other points, and a test's own clock or batch, are not what limits will judge."""
+    return [r for r in record.results if r.settings == record.settings.get(r.design, r.settings)]
 
 
 def as_toml(record: RunRecord, proposed: dict[str, dict[str, float]]) -> str:
@@ -47,6 +54,10 @@ def as_toml(record: RunRecord, proposed: dict[str, dict[str, float]]) -> str:
             lines.append(
                 "# From a simulated board: its speed and power say nothing about hardware."
             )
+        own = next(result for result in _at_own_settings(record) if result.design == design)
+        if settings := str(own.settings):
+            overclocked = ", which is overclocked" if own.is_overclocked else ""
+            lines.append(f"# Measured at {settings}{overclocked}. They hold only there.")
         lines += (f"{key} = {value:.10g}" for key, value in limits.items())
     return "\n".join(lines)
 

@@ -1,9 +1,13 @@
 """What a chart shows, as plain data. `drawing` makes a picture of it, for a file or a page."""
 
+import logging
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from harness.judge.figures import Figure
+
+_log = logging.getLogger(__name__)
 
 Mark = Literal["overclocked", "lower bound", "upper bound", "wrong answers", "did not pass"]
 
@@ -49,6 +53,17 @@ class Chart:
     """Each design that hung or broke off, with the place on x at which it did."""
     cells: tuple[tuple[int, int, int], ...] = ()
     """Row, column and count, for a matrix."""
+
+
+def all_that_can_be_made(*makers: Callable[[], Iterable[Chart]]) -> list[Chart]:
+    """A fault in a chart must not cost a run its verdict or its report, so it is only logged."""
+    charts = list[Chart]()
+    for make in makers:
+        try:
+            charts += make()
+        except Exception:
+            _log.warning("A chart of the report could not be made.", exc_info=True)
+    return charts
 
 
 def axis_title(figure: Figure) -> str:

@@ -1,5 +1,6 @@
 """report.html: one file that uses no network and runs no script."""
 
+import logging
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
@@ -14,13 +15,15 @@ from harness.record.result import Result
 from harness.record.run import RunRecord
 from harness.record.text import printable
 from harness.report import notes, sweep
-from harness.report.charts import Chart
+from harness.report.charts import Chart, all_that_can_be_made
 from harness.report.plots import comparing_charts
 from harness.report.points import points_of
 from harness.report.result_charts import trend_charts
 from harness.report.sections import section_of
 from harness.report.summary import describe_build, problems_of, verdict_of
 from harness.xnor.paper.figures import paper_figures
+
+_log = logging.getLogger(__name__)
 
 _MOST_PICTURES = 360  # of about 8 kB each
 _GTSRB_CLASSES = 43
@@ -39,7 +42,7 @@ def report_html(folder: RunFolder, record: RunRecord, history: History) -> bytes
         section_of(folder, result, record.dataset, share, with_charts=result.target in charted)
         for result in record.results
     ]
-    trends = _trends(record, history)
+    trends = all_that_can_be_made(lambda: _trends(record, history))
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -57,7 +60,7 @@ def report_html(folder: RunFolder, record: RunRecord, history: History) -> bytes
     page = environment.get_template("report.html").render(
         record=record,
         sections=sections,
-        comparisons=comparing_charts(points_of([(folder, record)])),
+        comparisons=all_that_can_be_made(lambda: comparing_charts(points_of([(folder, record)]))),
         trends=trends[:_MOST_TRENDS],
         has_more_trends=len(trends) > _MOST_TRENDS,
         problems=problems_of(record),
@@ -84,6 +87,12 @@ def _trends(record: RunRecord, history: History) -> list[Chart]:
 
 
 def _svg(chart: Chart) -> Markup:
-    from harness.report.drawing import inline_svg  # a run with no result has no need of matplotlib
+    """A fault in matplotlib leaves a gap in the page, and the run keeps its verdict."""
+    try:
+        from harness.report.drawing import inline_svg  # a run with no result does not need it
 
-    return Markup(inline_svg(chart, _CHART_WIDTH_IN))
+        return Markup(inline_svg(chart, _CHART_WIDTH_IN))
+    except Exception as error:
+        _log.info("The chart %s could not be drawn.", chart.kind, exc_info=True)
+        gap = Markup('<p class="faint">This chart could not be drawn: {}</p>')
+        return gap.format(printable(repr(error)))

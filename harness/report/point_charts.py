@@ -80,7 +80,7 @@ def _marks(point: PooledPoint, figure: Figure) -> tuple[Mark, ...]:
         "overclocked": point.is_overclocked,
         "lower bound": figure is FPS and point.fps_is_lower_bound,
         "wrong answers": not point.agrees,
-        "did not pass": point.agrees and not all(repeat.passed for repeat in point.repeats),
+        "did not pass": point.agrees and not point.has_passed,
     }
     return tuple(mark for mark, applies in marks.items() if applies)
 
@@ -190,7 +190,7 @@ def _curves(
 def design_charts(points: Sequence[PooledPoint], baseline: Baseline | None) -> Iterator[Chart]:
     """Each design is shown once for each board and build, at its most presentable point."""
     groups = _labelled(samples_of(points, FPS), "clock", "batch").values()
-    best = [max((sample.point for sample in group), key=merit) for group in groups]
+    best = [max(group, key=lambda sample: sample.point.merit).point for group in groups]
     if len({point.lineage.design for point in best}) < 2:
         return
     samples = samples_of(best, FPS)
@@ -210,21 +210,12 @@ def design_charts(points: Sequence[PooledPoint], baseline: Baseline | None) -> I
         yield _scatter("fps-vs-energy", axis_title(_ENERGY), metered, _at_its_energy)
 
 
-def merit(point: PooledPoint) -> tuple[bool, bool, float]:
-    """Right answers come first, then a clock that the design was built for, and then speed."""
-    return (
-        point.agrees,
-        not point.is_overclocked,
-        point.mean(FPS) or 0,
-    )
-
-
 def _speed_up(sample: Sample, baseline: Baseline) -> Dot:
     dot, base = sample.dot(0, FPS), baseline.beside(sample.point)
     ratio = baseline.speed_up(sample.point)
     assert base and ratio
     if base is sample.point:
-        return Dot(0, 1)
+        return Dot(0, 1, marks=tuple(mark for mark in dot.marks if mark != "lower bound"))
     bound: tuple[Mark, ...] = ("upper bound",) if base.fps_is_lower_bound else ()
     base_dot = Sample(base).dot(0, FPS)
     share = math.hypot(dot.error / dot.y, base_dot.error / base_dot.y)

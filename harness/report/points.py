@@ -37,6 +37,8 @@ class PooledPoint:
     resources: Resources | None
     repeats: list[Repeat] = field(default_factory=list)
     """It has none if the design hung or the board was given up."""
+    has_bad_repeats: bool = False
+    """The same build also hung or gave wrong answers at these settings, in another repeat."""
 
     @property
     def results(self) -> list[Result]:
@@ -45,6 +47,15 @@ class PooledPoint:
     @property
     def agrees(self) -> bool:
         return bool(self.repeats) and all(result.agrees for result in self.results)
+
+    @property
+    def has_passed(self) -> bool:
+        return self.agrees and not self.has_bad_repeats and all(r.passed for r in self.repeats)
+
+    @property
+    def merit(self) -> tuple[bool, bool, bool, float]:
+        """Right answers come first, then a clock that it was built for, a pass, and speed."""
+        return self.agrees, not self.is_overclocked, self.has_passed, self.mean(FIGURES["fps"]) or 0
 
     @property
     def clock_mhz(self) -> float | None:
@@ -101,8 +112,22 @@ def points_of(runs: Iterable[StoredRun]) -> list[PooledPoint]:
             )
             point = points.setdefault((point.lineage, point.build, conditions), point)
             if result:
-                point.repeats.append(Repeat(folder, result, not record.red_tests(target)))
+                point.repeats.append(Repeat(folder, result, record.has_passed(result)))
+    bad = {(point.lineage, point.build) for point in points.values() if not point.agrees}
+    for point in points.values():
+        point.has_bad_repeats = point.agrees and (point.lineage, point.build) in bad
     return list(points.values())
+
+
+def without_speed(points: Iterable[PooledPoint]) -> list[str]:
+    """The designs whose speed is in no table or chart, each with the reason."""
+    reasons = (
+        f"the speed and energy of {result.design}, since {why}"
+        for point in points
+        for result in point.results
+        if result.uses_fpga and (why := why_meaningless(FIGURES["fps"], result))
+    )
+    return list(dict.fromkeys(reasons))
 
 
 def _has_broken_off(record: RunRecord, target: Target) -> bool:
@@ -138,10 +163,10 @@ class Baseline(NamedTuple):
     points: list[PooledPoint]
 
     def beside(self, point: PooledPoint) -> PooledPoint | None:
-        """Its fastest point, on the same board if it ran there. Simulated and real never mix."""
+        """Its best point, on the same board if it ran there. Simulated and real never mix."""
         alike = [each for each in self.points if each.lineage.simulated == point.lineage.simulated]
         own = [each for each in alike if each.lineage.board == point.lineage.board]
-        return max(own or alike, key=lambda each: each.mean(FIGURES["fps"]) or 0, default=None)
+        return max(own or alike, key=lambda each: each.merit, default=None)
 
     def speed_up(self, point: PooledPoint) -> float | None:
         base, fps = self.beside(point), point.mean(FIGURES["fps"])

@@ -74,6 +74,7 @@ def _conditions(point: PooledPoint, source: str) -> Row:
         "resources": used and ("estimated" if used.estimated else "implemented"),
         "runs": len(point.repeats),
         "failed runs": sum(not repeat.passed for repeat in point.repeats),
+        "passed": point.has_passed,
     }
 
 

@@ -55,11 +55,15 @@ def columns_for_a_page(rows: Sequence[Row]) -> tuple[list[str], list[str]]:
 
 
 def only(rows: Sequence[Row], columns: Sequence[str]) -> list[Row]:
-    """For CSV and JSON. What says that a figure is simulated, estimated or a bound stays."""
+    """For CSV and JSON. What says that a figure is not to be taken at face value stays."""
     keys = [key for title in columns for key in rows[0] if _title(key) == title]
-    qualifiers = {"fps": FPS_IS, SPEED_UP: SPEED_UP_IS, "clock MHz": "overclocked"}
+    qualifiers = {"fps": FPS_IS, SPEED_UP: SPEED_UP_IS}
     qualifiers |= dict.fromkeys(RESOURCES.values(), "resources")
     keys += [*(qualifiers[title] for title in columns if title in qualifiers), "measured on"]
+    if any(row["overclocked"] for row in rows) or "clock MHz" in columns:
+        keys.append("overclocked")
+    if not all(row["passed"] for row in rows):
+        keys.append("passed")
     return [{key: row[key] for key in keys} for row in rows]
 
 
@@ -67,6 +71,11 @@ def as_table(rows: Sequence[Row], columns: Sequence[str]) -> TextTable:
     if "measured on" not in columns and _common(rows, "measured on") is None:
         columns = [*columns, "measured on"]
     cells = [[_cell(row, title) for title in columns] for row in rows]
+    for row, line in zip(rows, cells, strict=True):
+        if row["overclocked"] and "clock MHz" not in columns:
+            line[0] += "†"
+        if not row["passed"]:
+            line[0] += "‡"
     return TextTable(columns, cells, notes=_notes(rows, columns))
 
 
@@ -167,16 +176,11 @@ def _notes_on(row: Row, columns: Sequence[str]) -> list[str]:
     if row["resources"] == "estimated" and {*columns} & {*RESOURCES.values()}:
         notes.append("* Estimated, not implemented.")
     if row["overclocked"]:
-        is_marked = "clock MHz" in columns
-        notes.append(
-            "† Overclocked."
-            if is_marked
-            else f"{design} is overclocked at {row['clock MHz']:g} MHz."
-        )
+        notes.append("† Overclocked.")
     if not row["uses FPGA"]:
         notes.append(f"{design}: {describe_processor(simulated=row['measured on'] != 'hardware')}")
     elif row[FPS_INCLUDES]:
         notes.append(f"{design}: fps and latency include {row[FPS_INCLUDES]}.")
-    if row["failed runs"] and "failed runs" not in columns:
-        notes.append(f"{design} has runs that did not pass.")
+    if not row["passed"]:
+        notes.append("‡ Not every run of this point passed.")
     return notes

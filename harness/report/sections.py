@@ -11,7 +11,7 @@ from pydantic import NonNegativeInt, TypeAdapter
 from harness.record.folder import RunFolder
 from harness.record.result import Result
 from harness.record.run import DatasetRecord
-from harness.report.charts import Chart
+from harness.report.charts import Chart, all_that_can_be_made
 from harness.report.result_charts import class_charts, latency_charts, power_charts
 from harness.report.trends import class_text
 
@@ -53,11 +53,11 @@ def section_of(
     images = folder.read_images(result)
     named = partial(class_text, dataset.class_names if dataset else [])
     if with_charts:
-        section.charts = [
-            *power_charts(folder, result),
-            *latency_charts(folder, result),
-            *class_charts(images, result, dataset),
-        ]
+        section.charts = all_that_can_be_made(
+            lambda: power_charts(folder, result),
+            lambda: latency_charts(folder, result),
+            lambda: class_charts(images, result, dataset),
+        )
     totals = Counter(row["label"] for row in images if row["label"])
     confused = Counter(
         (r["label"], r["board_class"]) for r in images if r["label"] not in ("", r["board_class"])

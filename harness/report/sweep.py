@@ -13,6 +13,7 @@ _FIGURES = ("fps", "p50_ms", "mismatches", "load_w", "mj_per_image")
 _OF_BAD_TIMING = ("wrong answers", "hang", "freeze")
 _OF_A_RESULT = {
     "fps", "fps_sustained", "latency_ms", "accuracy", "mismatches", "images", "power", "celsius",
+    "metrics",
 }  # fmt: skip
 
 

@@ -16,6 +16,7 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "±": r"$\pm$"}
     | {"≥": r"$\geq$", "≤": r"$\leq$", "≈": r"$\approx$", "†": r"\dag{}", "*": "{*}"}
+    | {"‡": r"\ddag{}"}
 )
 
 PAGE_WIDTH_PT = 345

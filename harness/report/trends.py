@@ -50,6 +50,8 @@ def trend_tables(entries: Sequence[HistoryEntry]) -> Iterator[TextTable]:
         title = f"{lineage.place} on {own[-1].dataset}, series {lineage.series}: {len(own):,} runs"
         note = f"The latest is {own[-1].run}."
         note += f" {len(failed):,} did not pass, the last of them {failed[-1]}." if failed else ""
+        if (setup := own[-1].setup) and setup.overclocked:
+            note += f" It is overclocked, at {setup.clock_mhz:.5g} MHz."
         if included := own[-1].facts.get(FPS_INCLUDES):
             note += f" fps and latency include {included}."
         if bound := own[-1].facts.get(FPS_IS):
@@ -74,6 +76,8 @@ def difference_tables(difference: Difference, class_names: Sequence[str]) -> Ite
     rows += ([name, old, new, "changed"] for name, (old, new) in facts.items())
     places = " -> ".join(dict.fromkeys(entry.lineage.place for entry in (before, after)))
     notes = ["No hash, version or label has changed."] * (not facts)
+    overclocked = {e.run: None for e in (before, after) if e.setup and e.setup.overclocked}
+    notes += (f"It is overclocked in {run}." for run in overclocked)
     if flips is None and has_classes:
         notes.append("The answers cannot be compared, since a run has no images.csv.")
     elif flips == []:

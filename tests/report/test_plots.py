@@ -45,14 +45,15 @@ def store(measured, tmp_path, monkeypatch):
         record = json.loads((measured / "run.json").read_text())
         first, build = record["results"][0], record["designs"]["dma"]
         name = f"run-{len(list(tmp_path.glob('results/*')))}"
-        record |= {"id": name, "results": [], "tests": [], "points": []}
+        record |= {"id": name, "status": "passed", "results": [], "tests": [], "points": []}
         for number, change in enumerate(changes):
             result = (
                 first | {"variant": str(number), "limits": {}, "power": {"psu": POWER}} | change
             )
+            outcome = result.pop("outcome", "passed")
             record["results"].append(result)
             point = {key: result[key] for key in ("board", "design", "variant", "settings")}
-            record["points"].append(point | {"outcome": "passed"})
+            record["points"].append(point | {"outcome": outcome})
             record["designs"][result["design"]] = own = copy.deepcopy(build)
             own["reports"]["resources"] = (resources or {}).get(result["design"])
             place = tmp_path / f"results/{name}/sim/{result['design']}@{number}"
@@ -190,9 +191,54 @@ def test_a_table_fits_a_page_and_no_choice_of_columns_hides_a_label(store, harne
     assert chosen[0] == "| design | mJ per image | LUT |"
     assert any(line.startswith("Simulated") for line in chosen)
     header = harness("table", run, "--columns=lut", "--format=csv").out.splitlines()[0]
-    assert header == "LUT,resources,measured on"
+    assert header == "LUT,resources,measured on,overclocked"
     refused = harness("table", run, "--columns=fsp")
     assert (refused.status, "no column 'fsp'" in refused.err) == (4, True)
+
+
+def test_no_failing_or_overclocked_point_passes_for_a_sound_one(store, harness):
+    run = store(
+        at(50, 1000),
+        at(75, 1500, outcome="failed"),
+        at(100, 2000),
+        at(100, 2000, mismatches=1, outcome="failed"),
+        at(150, 3000),
+        {"design": "other", "fps": 4000},
+    )
+    rows = harness("table", run, "--columns=fps").out.splitlines()[2:6]
+    assert rows == ["| 1000.0 |", "| 1500.0‡ |", "| 2000.0‡ |", "| 3000.0† |"]
+    assert r"dma\ddag{} & " in harness("table", run, "--format=latex").out
+    rows = json.loads(harness("table", run, "--columns=fps", "--json").out)["rows"]
+    assert [row["passed"] for row in rows] == [True, False, False, True, True]
+    assert [row["overclocked"] for row in rows] == [False, False, False, True, False]
+    charts = charts_by_name([open_run(str(run))], "dma")
+    assert [dot.y for dot in charts["fps-by-design"].series[0].dots] == [1000, 4000]
+    assert [dot.y for dot in charts["speed-up"].series[0].dots] == [1, 4]
+    assert "It is overclocked, at 150 MHz" in harness("history").out
+
+
+def test_limits_come_only_from_a_designs_own_settings(store, harness):
+    refused = harness("limits", store(at(150, 3000)))
+    assert (refused.status, "other clocks or batches" in refused.err) == (4, True)
+    own = {"fps": 2000, "windows": []}
+    proposed = harness("limits", store(own, at(50, 1000)), "--json")
+    assert json.loads(proposed.out)["limits"]["dma"]["min_fps"] == 1900
+
+
+def test_points_of_other_names_are_compared_by_their_clock(store, harness):
+    before, after = store(at(50, 1000), at(150, 3000)), store(at(150, 2700, variant="found"))
+    compared = harness("compare", before, after).out
+    assert "-10.00%" in compared and "It is overclocked in run-1" in compared
+
+
+@pytest.mark.parametrize("broken", ["drawing.picture", "sections.latency_charts", "page._trends"])
+def test_a_chart_that_raises_leaves_the_rest_of_the_report(store, harness, monkeypatch, broken):
+    run = store({})
+    monkeypatch.setattr(f"harness.report.{broken}", lambda *_: 1 / 0)
+    assert harness("report", run).status == 0
+    page = (run / "report.html").read_text()
+    assert "PASSED" in page and "Provenance" in page
+    assert ("could not be drawn" in page) == (broken == "drawing.picture")
 
 
 def test_the_frame_has_numbers_and_a_row_for_each_point(store):

@@ -79,7 +79,7 @@ def test_fps_at_a_fixed_batch_follows_latency_and_interval(lab, harness):
         assert not result.fps_is_lower_bound
     log = (done.folder / "harness.log").read_text()
     assert [log.count(step) for step in ("logging in", "> flash ", "> store ")] == [1, 1, 2]
-    assert "several clocks or batches" in harness("limits", done.folder).err
+    assert "other clocks or batches" in harness("limits", done.folder).err
 
 
 @pytest.mark.long

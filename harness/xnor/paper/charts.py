@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from harness.report.charts import Axis, Chart, Dot, Series, axis_title
-from harness.report.point_charts import FPS, as_bar, merit, notes_of, samples_of, stamps_of
+from harness.report.point_charts import FPS, as_bar, notes_of, samples_of, stamps_of
 from harness.report.points import PooledPoint
 from harness.xnor.paper.figures import CLOCK_MHZ, EXPERIMENTS, paper_figures
 
@@ -22,7 +22,7 @@ def paper_charts(points: Sequence[PooledPoint]) -> Iterator[Chart]:
     series = [Series("the paper's", tuple(theirs))]
     for label, simulated in (("ours, on hardware", False), ("ours, simulated", True)):
         own = [sample for sample in samples if sample.point.lineage.simulated == simulated]
-        own.sort(key=lambda sample: merit(sample.point))
+        own.sort(key=lambda sample: sample.point.merit)
         best = {EXPERIMENTS.index(sample.point.lineage.design): sample for sample in own}
         if bars := tuple(as_bar(sample.dot(0, FPS), row) for row, sample in best.items()):
             series.append(Series(label, bars))
