@@ -22,6 +22,7 @@ from harness.cli.report import paper, report, table
 from harness.cli.reserve import reserve
 from harness.cli.rtl import rtl
 from harness.cli.sim import sim
+from harness.cli.stages import stages
 from harness.cli.sweep import sweep
 from harness.cli.train import train
 from harness.errors import HarnessError, UsageError
@@ -57,8 +58,8 @@ def _common(
 
 
 _FOR_THE_LAB = (init, doctor, fetch, sim, reserve, sweep)
+_FOR_NETWORKS = (evaluate, classify, train, fold, stages)
 _FOR_STORED_RUNS = (report, history, compare, accept, table, plot, limits, paper)
-_FOR_NETWORKS = (evaluate, classify, train, fold)
 for command in (*_FOR_THE_LAB, *_FOR_STORED_RUNS, *_FOR_NETWORKS):
     app.command()(command)
 app.add_typer(rtl)

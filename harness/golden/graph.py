@@ -1,5 +1,7 @@
 """A model's graph as plain Python and numpy, for the code that reads its structure."""
 
+import re
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,12 +20,21 @@ class Node:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     attributes: dict[str, Any]
+    in_hardware: bool = False
+    """It is a part of one of FINN's hardware layers, whose name it has."""
 
 
 def integer_range(bits: float, *, signed: bool, narrow: bool) -> tuple[float, float]:
     if signed:
         return -(2 ** (bits - 1)) + narrow, 2 ** (bits - 1) - 1
     return 0.0, 2**bits - 1 - narrow
+
+
+def datatype_range(datatype: str | None) -> tuple[float, float] | None:
+    """The lowest and the highest value of one of FINN's types. None unless they are integers."""
+    if match := re.fullmatch(r"(U?)INT([1-9]\d?)", datatype or ""):
+        return integer_range(int(match[2]), signed=not match[1], narrow=False)
+    return {"BINARY": (0, 1), "BIPOLAR": (-1, 1), "TERNARY": (-1, 1)}.get(datatype or "")
 
 
 def threshold_axis(node: Node, rank: int) -> int:
@@ -111,6 +122,17 @@ class Graph:
             weights * node.attributes.get("alpha", 1),
             bias[0].ravel() * node.attributes.get("beta", 1) if bias else np.zeros(1),
         )
+
+    def layer_names(self) -> dict[str, str]:
+        """Such as Conv-2 or FC-1, by the tensor of the layer's sums. Each kind counts from 1."""
+        names, counts = dict[str, str](), Counter[str]()
+        for node in self.nodes:
+            if node.outputs[0] not in self.constants and self.linear_of(node):
+                is_convolution = node.op == "Conv" or len(self.shapes[node.inputs[0]]) == 4
+                kind = "Conv" if is_convolution else "FC"
+                counts[kind] += 1
+                names[node.outputs[0]] = f"{kind}-{counts[kind]}"
+        return names
 
     def is_bipolar_quantiser(self, node: Node) -> bool:
         if node.op in ("Quant", "IntQuant"):
