@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from harness.history.entries import History, entry_of
-from harness.judge.figures import COLUMNS
+from harness.judge.figures import COLUMNS, figure_named
 from harness.record.folder import RunFolder
 from harness.record.result import Result
 from harness.record.run import RunRecord
@@ -43,6 +43,7 @@ def report_html(folder: RunFolder, record: RunRecord, history: History) -> bytes
         for result in record.results
     ]
     trends = all_that_can_be_made(lambda: _trends(record, history))
+    metrics = list(dict.fromkeys(name for result in record.results for name in result.metrics))
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -67,7 +68,8 @@ def report_html(folder: RunFolder, record: RunRecord, history: History) -> bytes
         across_boards=notes.across_boards(record),
         notes=[*notes.warnings_of(record), *notes.speed_notes(record)],
         sweep=sweep,
-        columns=COLUMNS,
+        columns=[*COLUMNS, *map(figure_named, metrics)],
+        metrics=metrics,
         paper=paper_figures() if len(class_names) == _GTSRB_CLASSES else None,
     )
     return page.encode()

@@ -143,6 +143,8 @@ def notes_of(samples: Sequence[Sample], figure: Figure) -> tuple[str, ...]:
     notes = [f"Error bars: standard deviation over {', or else '.join(over)}."] if over else []
     if len(clocks := _clocks(samples)) == 1:
         notes.append(f"Clock: {clocks.pop()}.")
+    if len(batches := {point.settings.batch for point, _ in samples}) == 1 and None not in batches:
+        notes.append(f"Batch: {batches.pop()}.")
     for point, source in samples:
         if source:
             notes.append(f"Power: {source}, at the {point.sources[source]}.")

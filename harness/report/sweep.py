@@ -1,9 +1,10 @@
 """A sweep's points and a clock search's outcome, in the words that every report uses."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from harness.judge.figures import FIGURES, Figure
+from harness.judge.figures import FIGURES, Figure, figure_named
 from harness.record.result import Result
 from harness.record.run import RunRecord
 from harness.record.sweep import ClockSearch, Point
@@ -29,10 +30,12 @@ class PointTable(NamedTuple):
     rows: list[Row]
 
 
-def point_table(record: RunRecord) -> PointTable:
+def point_table(record: RunRecord, metrics: Sequence[str] = ()) -> PointTable:
     """A column that would be empty, or that the title could say, is left out."""
     results = [record.result_of(point.target) for point in record.points]
     cells = [_cells(record, *pair) for pair in zip(record.points, results, strict=True)]
+    for row, result in zip(cells, results, strict=True):
+        row |= {name: _figure(figure_named(name), result) for name in metrics if name not in row}
     header = [title for title in cells[0] if any(row[title] != "-" for row in cells)]
     rows = [
         Row(point, [row[title] for title in header], _verdict(point), result is not None)

@@ -241,6 +241,13 @@ def test_a_chart_that_raises_leaves_the_rest_of_the_report(store, harness, monke
     assert ("could not be drawn" in page) == (broken == "drawing.picture")
 
 
+def test_a_sweeps_page_has_a_column_for_each_metric(store, harness):
+    run = store(at(50, 1000, metrics={"psnr": 31.25}), at(100, 2000, metrics={"psnr": 29.5}))
+    harness("report", run)
+    table = (run / "report.html").read_text().partition('id="points"')[2].partition("</table>")[0]
+    assert all(cell in table for cell in ("<th>psnr</th>", "<td>31.25</td>", "<td>29.5</td>"))
+
+
 def test_the_frame_has_numbers_and_a_row_for_each_point(store):
     used = {"source": "utilization.rpt", "estimated": False, "lut": 1234}
     run = store(at(50, 1000), at(190, 3000) | {"clock_mhz": 187.498}, resources={"dma": used})
