@@ -85,7 +85,7 @@ class BoardConnection:
     def power_sources(self) -> tuple[str | InstrumentSource, ...]:
         """A simulated board with another part than the ZCU104's has no sensors to default to."""
         config = self._config
-        has_no_sensors = self.simulated and not (self.model or config.simulator.recording)
+        has_no_sensors = config.simulated and not (self.model or config.simulator.recording)
         return () if has_no_sensors and "power" not in config.model_fields_set else config.power
 
     def try_lock(self, token: str) -> str | None:

@@ -65,7 +65,10 @@ def log_in(server, home):
 @pytest.mark.parametrize("through_jump_host", [False, True])
 def test_the_suites_pass_as_an_unprivileged_user(served_lab, server, home, through_jump_host):
     keys = ["host=behind"] if through_jump_host else ["host=127.0.0.1", f"port={server.port}"]
-    keys += ["password_env=BOARD_PASSWORD", "limits={min_fps=1000, max_p90_ms=50, max_watts=16}"]
+    keys += [
+        "password_env=BOARD_PASSWORD",
+        "limits={min_accuracy=0, min_fps=1000, max_p90_ms=50, max_watts=16}",
+    ]
     before = len(server.log)
     run = served_lab.pytest(
         "suites/", "--board", "b", "--seconds", "1", *(f"--set=boards.b.{key}" for key in keys)

@@ -14,7 +14,7 @@ def faulty(folder, *faults, **board):
 
 def test_wrong_answers_too_slow_too_much_power_and_a_lost_link(plain):
     faults = ("stuck-output-bit", "slow-clock", "high-power", "link-drop")
-    lab = faulty(plain, *faults, power=["onboard"], limits={"min_fps": 1900, "max_watts": 16})
+    lab = faulty(plain, *faults, power=["onboard"], limits={"min_fps": 1900, "max_watts": 15})
     with lab.connect("sim") as board:
         result = board.flash("one").measure(seconds=1)
     failed = {key for key, verdict in result.verdicts.items() if verdict.outcome == "failed"}

@@ -61,7 +61,9 @@ def test_the_record(demo, design, paced, ms):
     assert result["fps"] == pytest.approx(paced, rel=0.0005)
     assert (result["busy_share"] > 0.995, result["bottleneck"]) == (True, None)
     assert result["clock_mhz"] == pytest.approx(99.999)
-    assert result["latency_ms"] == pytest.approx({"p50": ms, "p90": ms, "samples": 200}, rel=0.005)
+    latency = result["latency_ms"]
+    assert (latency["p50"], latency["samples"]) == (pytest.approx(ms, rel=0.005), 200)
+    assert 0 <= latency["p90"] - latency["p50"] < 0.021  # one more poll, of two registers
 
     windows = result["windows"]
     assert [window["fps"] for window in windows] == pytest.approx([paced] * 5, rel=0.001)

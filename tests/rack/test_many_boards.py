@@ -40,7 +40,7 @@ def test_one_record_one_summary_and_a_worker_for_each_board(rack):
         f"    open({str(rack.path / 'calls')!r}, 'a').write(f'{{len(images)}} ')\n"
         "    return images.reshape(len(images), -1)[:, :5].astype(np.int16)\n",
     )
-    rack.add('[designs.own]\nkind = "axi-dma"\ngolden = "ref.py:infer"\n')
+    rack.add('[designs.own]\nkind = "axi-dma"\ngolden = "ref.py:infer"\ncache_inputs = []\n')
     suites = ("suites/test_agreement.py", "suites/test_where.py")
     broken = '--set=boards.b.faults=["disk-full"]'
     run = rack.pytest(*suites, "--board", "all", "--design", "own", "--seconds", "0", broken)

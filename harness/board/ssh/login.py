@@ -42,8 +42,12 @@ def log_in(address: Address, cleanup: ExitStack) -> paramiko.Transport:
         for label, attempt in _credentials(address, transport, agents):
             tried.append(label)
             asked = time.monotonic()
-            with suppress(*LINK_ERRORS):
+            try:
                 attempt()
+            except EOFError:  # our write saw the link go before the transport's own thread did
+                transport.close()
+            except LINK_ERRORS:
+                pass
             if transport.is_authenticated():
                 return transport
             if not transport.is_active() and len(tried) >= _FEWEST_TRIES_ALLOWED:
