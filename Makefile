@@ -15,7 +15,7 @@ test: .venv/.with-dev
 	$(BIN)/pytest -n 4 --dist loadgroup -m "not long"
 
 test-long: .venv/.with-dev
-	$(BIN)/pytest -n 3 --dist loadgroup -m long
+	$(BIN)/pytest -n 5 --dist loadgroup -m long
 
 lint: .venv/.with-train
 	$(BIN)/ruff check .

@@ -18,6 +18,7 @@ def _private_cache(tmp_path_factory):
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HARNESS_CACHE", str(shared / "cache"))
+        patch.setenv("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin in each new process
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
         for name in ("HARNESS_DATASET", "SSH_AUTH_SOCK", "FORCE_COLOR", "PY_COLORS"):
             patch.delenv(name, raising=False)

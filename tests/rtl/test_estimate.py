@@ -28,7 +28,6 @@ def test_the_estimate_stands_beside_the_papers_table(harness, small):
     assert "Longest logic path" in printed.out
 
 
-@pytest.mark.long
 def test_an_estimate_reaches_the_runs_of_the_same_verilog_only(figures, harness, lab, small):
     def measure(**changes):
         with Lab("boards.toml", images=8, set=changes).connect("sim") as board:
