@@ -58,8 +58,10 @@ def explain_mismatches(
     locator = Locator(case, others)
     has_model = not isinstance(case.design.golden.reference, FileReference)
 
+    crashes: list[Exception] = []
+
     def on_host() -> None:
-        with suppress(OutOfTimeError):
+        try:
             _collect((partial(test, case) for test in _ON_OUTPUTS), findings)
             _collect([partial(build_step, case)], findings)
             if has_model:
@@ -68,6 +70,10 @@ def explain_mismatches(
             if _may_lie_in_a_layer(findings):
                 locator.search()
             finished.set()
+        except OutOfTimeError:
+            pass
+        except Exception as error:
+            crashes.append(error)
 
     # A daemon, because one call of the user's reference may outlast the deadline.
     host = threading.Thread(target=on_host, daemon=True)
@@ -88,6 +94,8 @@ def explain_mismatches(
     if resent is None or resent.repeats:
         located, undecided, remarks = locator.conclusion()
         causes = (located + causes + undecided) or mere_rounding(case)
+    if crashes and not causes:  # else it would pass for a search that ran out of time
+        raise crashes[0]
     if not causes and resent and resent.repeats:
         remark += " That points to logic or weights."
         if is_finer_than_the_board(case):
