@@ -126,7 +126,7 @@ def test_a_flipped_weight_is_a_mismatch(harness, folder):
     flip_a_weight(folder)
     printed = verify_folder(harness, "--json", *settings("fast", "compare.tolerance_lsb=100"))
     assert printed.status == 1 and json.loads(printed.out)["mismatches"] > 0
-    assert "scores differ" in printed.err
+    assert "outputs differ" in printed.err
 
 
 @pytest.mark.parametrize(
